@@ -1,0 +1,1 @@
+"""Denoise photos and restore under-display camera frames."""
