@@ -1,0 +1,51 @@
+"""A picture that is read only when it is needed."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from unveil.errors import DataError
+from unveil.images import IMAGE_SUFFIXES, read_pixels, read_size
+
+
+@dataclass(frozen=True, eq=False)
+class Frame:
+    name: str
+    """Where the picture is, for messages."""
+    load: Callable[[], np.ndarray]
+    size: Callable[[], tuple[int, int]]
+
+    @classmethod
+    def of_file(cls, path: Path) -> "Frame":
+        return cls(str(path), partial(read_pixels, path), partial(read_size, path))
+
+
+@dataclass(frozen=True)
+class Pair:
+    name: str
+    camera: str
+    degraded: Frame
+    clean: Frame
+
+
+def picture_files(folder: Path) -> list[Path]:
+    """The pictures in and below `folder`, in order, without hidden files such as macOS's `._` twins."""
+    return sorted(
+        path
+        for path in folder.rglob("*")
+        if path.suffix.lower() in IMAGE_SUFFIXES
+        and not any(part.startswith(".") for part in path.relative_to(folder).parts)
+        and path.is_file()
+    )
+
+
+def find_pictures(path: Path) -> list[Path]:
+    """One picture, or those of a folder."""
+    if not path.exists():
+        raise DataError(f"{path}: there is no such file or folder. Check the path.")
+    if not (files := picture_files(path) if path.is_dir() else [path]):
+        raise DataError(f"{path}: holds no pictures. Name a folder of JPEG, PNG, TIFF or WebP files.")
+    return files

@@ -1,0 +1,68 @@
+"""The model file: a zip of a JSON card, an ONNX graph and safetensors weights. None of them is code."""
+
+import hashlib
+import json
+import zipfile
+import zlib
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from unveil.atomic import atomic_path
+from unveil.errors import ModelError
+from unveil.models.card import Card
+from unveil.schema import explain
+
+FORMAT = 1
+MAX_BYTES = 2**31
+
+_CARD = "card.json"
+_PARTS = {"graph": "graph.onnx", "weights": "weights.safetensors", "inverse": "inverse.npz"}
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    card: Card
+    graph: bytes
+    weights: bytes
+    inverse: bytes | None = None
+    """The calibrated linear stage that runs before a display model's network."""
+
+    @cached_property
+    def digest(self) -> str:
+        """Identifies what the model computes."""
+        return hashlib.sha256(self.weights + (self.inverse or b"")).hexdigest()[:16]
+
+
+def write_model(model: Model, path: Path) -> None:
+    card = json.dumps({"format": FORMAT, **model.card.model_dump(mode="json")}, indent=1)
+    members = {_CARD: card} | {name: getattr(model, part) for part, name in _PARTS.items()}
+    with atomic_path(path) as partial, zipfile.ZipFile(partial, "w") as archive:
+        for name, content in members.items():
+            if content is not None:
+                archive.writestr(zipfile.ZipInfo(name), content)  # undated, so equal models are equal files
+
+
+def read_model(path: Path) -> Model:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            if sum(member.file_size for member in archive.infolist()) > MAX_BYTES:
+                raise ModelError(f"{path}: unpacks to more than 2 GiB, the limit for a model.")
+            fields = dict(json.loads(archive.read(_CARD)))
+            if (version := fields.pop("format")) > FORMAT:
+                raise ModelError(
+                    f"{path}: has model format {version}, newer than this unveil reads. Upgrade unveil."
+                )
+            parts = {part: archive.read(name) for part, name in _PARTS.items() if name in archive.namelist()}
+            return Model(Card(**fields), **parts)
+    except OSError as error:
+        raise ModelError(f"{path}: cannot be read ({error.strerror}). Check the path.") from error
+    except ValidationError as error:
+        raise ModelError(f"{path}: its card is damaged ({explain(error)}). Copy the file again.") from error
+    except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, RuntimeError, TypeError, ValueError) as error:
+        raise ModelError(
+            f"{path}: is damaged, or is not an unveil model. Copy it again, or convert a DAGF "
+            "checkpoint with `unveil models import`."
+        ) from error

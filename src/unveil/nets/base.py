@@ -1,0 +1,60 @@
+"""What every network promises, and the layers that the denoisers share."""
+
+import torch
+from torch import Tensor, nn
+
+# A correction leaves the last layer at this scale, so that activations near 1 mean typical noise.
+CORRECTION_SCALE = 1 / 8
+
+
+class Network(nn.Module):
+    """Maps (N, 3, H, W) in 0 to 1 to the same. H and W must be multiples of `stride`."""
+
+    stride: int
+    whole_frame = False
+    """Whether every output pixel depends on the whole frame, which rules out tiles."""
+
+
+class Denoiser(Network):
+    """A network that can be a specialist: it predicts `heads` corrections, the first being its answer."""
+
+    heads = 1
+
+    def corrections(self, image: Tensor) -> Tensor:
+        """(N, 3 * heads, H, W): what each head would add to `image`."""
+        raise NotImplementedError
+
+    def forward(self, image: Tensor) -> Tensor:
+        return image + self.corrections(image)[:, :3]
+
+
+def centred(image: Tensor) -> Tensor:
+    """Map 0 to 1 onto about -2 to 2, such that bfloat16 holds every 8-bit level exactly."""
+    return image * (255 / 64) - 2
+
+
+def conv(inputs: int, outputs: int, size: int = 3, *, dilation: int = 1, bias: bool = True) -> nn.Conv2d:
+    return nn.Conv2d(inputs, outputs, size, padding=dilation * (size // 2), dilation=dilation, bias=bias)
+
+
+def zeroed(layer: nn.Conv2d) -> nn.Conv2d:
+    for parameter in layer.parameters():
+        nn.init.zeros_(parameter)
+    return layer
+
+
+class ResidualBlock(nn.Module):
+    """Two 3x3 convolutions bypassed by a skip (Robust KPCN, Figure 1). Starts as the identity."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.first = conv(width, width)
+        self.second = zeroed(conv(width, width))
+        nn.init.kaiming_normal_(self.first.weight, nonlinearity="relu")
+
+    def forward(self, features: Tensor) -> Tensor:
+        return features + self.second(torch.relu_(self.first(features)))
+
+
+def residual_stack(width: int, blocks: int) -> nn.Sequential:
+    return nn.Sequential(*(ResidualBlock(width) for _ in range(blocks)))

@@ -1,0 +1,100 @@
+"""One stage's trainable state: the part of the network that learns, its optimisers and its average."""
+
+import copy
+from typing import Any
+
+import torch
+from lightning_fabric import Fabric
+from torch import Tensor, nn
+
+from unveil.nets.base import Denoiser, Network
+from unveil.training.batches import Batch
+from unveil.training.losses import PLAIN_LOSSES
+from unveil.training.optimisers import make_optimisers
+from unveil.training.recipe import Stage
+
+
+def stage_network(network: Network, stage: Stage) -> Network:
+    """The network whose output the stage scores: one specialist, or the whole."""
+    if stage.part != "specialist":
+        return network
+    specialist = network.get_submodule(f"specialists.{stage.specialist}")
+    assert isinstance(specialist, Network)
+    return specialist
+
+
+class _Answers(nn.Module):
+    """The pictures that the loss sees: the network's own, and that of the head in charge of each example."""
+
+    def __init__(self, network: Network) -> None:
+        super().__init__()
+        self.network = network
+
+    def forward(self, image: Tensor, head: Tensor) -> list[Tensor]:
+        if not isinstance(self.network, Denoiser) or self.network.heads == 1:
+            return [self.network(image)]
+        corrections = self.network.corrections(image).unflatten(1, (-1, 3))
+        return [image + corrections[:, 0], image + corrections[torch.arange(len(head)), head]]
+
+
+class Learner:
+    def __init__(self, fabric: Fabric, network: Network, stage: Stage, teacher: Network | None) -> None:
+        self._fabric, self._stage = fabric, stage
+        self._teacher = teacher and _place(teacher, fabric)
+        self.network = _place(stage_network(network, stage), fabric).train().requires_grad_(False)
+        learning = network.get_submodule("generaliser") if stage.part == "generaliser" else self.network
+        self._parameters = list(learning.requires_grad_(True).parameters())
+        self.average = copy.deepcopy(self.network).eval().requires_grad_(False)
+        self._tracked = list(
+            zip(self.average.state_dict().values(), self.network.state_dict().values(), strict=True)
+        )
+        self._answers = fabric.setup_module(_Answers(self.network))
+        self._optimisers = make_optimisers(self._parameters, stage)
+        self._losses = [(weight, PLAIN_LOSSES[name]) for name, weight in stage.loss.items() if weight]
+
+    def learn(self, batch: Batch, step: int, rate: float) -> float:
+        """Take one step and return its loss. If that is not finite, the weights stay as they were."""
+        batch = self._fabric.to_device(batch)
+        target = self._target(batch)
+        answers = self._answers(batch.degraded, batch.head)
+        terms = [weight * loss(answer, target) for answer in answers for weight, loss in self._losses]
+        total = torch.stack(terms).sum() / len(answers)
+        self.network.zero_grad()
+        self._fabric.backward(total)
+        norm = nn.utils.clip_grad_norm_(self._parameters, self._stage.clip or torch.inf, foreach=True)
+        value = torch.as_tensor(self._fabric.all_reduce(total.detach() + 0 * norm))
+        if value.isfinite():
+            for optimiser in self._optimisers:
+                optimiser.param_groups[0]["lr"] = rate
+                optimiser.step()
+            self._update_average(1 - min(self._stage.average, step / (step + 9)))
+        return value.item()
+
+    @torch.no_grad()
+    def predict(self, degraded: Tensor) -> Tensor:
+        with self._fabric.autocast():
+            parts = self._fabric.to_device(degraded).split(self._stage.batch)
+            return torch.cat([self.average(part) for part in parts]).float().clamp(0, 1).cpu()
+
+    def stateful(self) -> dict[str, Any]:
+        """Everything with a state that a checkpoint must hold, besides the network."""
+        return {"average": self.average} | {f"optimiser{n}": one for n, one in enumerate(self._optimisers)}
+
+    @torch.no_grad()
+    def _target(self, batch: Batch) -> Tensor:
+        if self._teacher is None or not (taught := batch.distil > 0).any():
+            return batch.clean
+        with self._fabric.autocast():
+            lesson = self._teacher(batch.degraded[taught]).float().clamp(0, 1)
+        target = batch.clean.clone()
+        target[taught] = target[taught].lerp(lesson, batch.distil[taught].view(-1, 1, 1, 1))
+        return target
+
+    def _update_average(self, share: float) -> None:
+        for average, current in self._tracked:
+            if average.is_floating_point():
+                average.lerp_(current, share)
+
+
+def _place(network: Network, fabric: Fabric) -> Network:
+    return network.to(fabric.device, memory_format=torch.channels_last)  # type: ignore[call-overload]

@@ -1,0 +1,20 @@
+"""Losses that compare pixel with pixel."""
+
+from torch import Tensor
+
+# Errors well under one 8-bit level stop counting, or clean crops would outweigh all the others.
+_ERROR_FLOOR = (1.3 / 255) ** 2
+
+
+def l1(output: Tensor, target: Tensor) -> Tensor:
+    return (output - target).abs().mean()
+
+
+def mape(output: Tensor, target: Tensor) -> Tensor:
+    """Mean absolute percentage error (Robust KPCN, Eq. 3)."""
+    return ((output - target).abs() / (target.abs() + 1e-3)).mean()
+
+
+def negative_psnr(output: Tensor, target: Tensor) -> Tensor:
+    """The log of each picture's squared error, so that faint and heavy noise count alike."""
+    return ((output - target).square().mean(dim=(1, 2, 3)) + _ERROR_FLOOR).log().mean()

@@ -1,0 +1,129 @@
+"""What a recipe may say. `docs/training.md` explains each key."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
+
+from unveil.nets.config import Architecture, KPCNConfig
+from unveil.options import Task
+from unveil.schema import Strict
+
+Share = Annotated[float, Field(ge=0, le=1)]
+Side = Annotated[int, Field(ge=8, le=8192)]
+# Names become file names and CSV cells, so they are plain words.
+Name = Annotated[str, Field(pattern=r"^\w[\w-]{0,63}$")]
+LossName = Literal["l1", "mape", "psnr", "ms_ssim", "perceptual", "adversarial", "cobi"]
+
+
+class _Data(Strict):
+    weight: NonNegativeFloat = 1
+    head: int = Field(0, ge=0)
+    distil: Share = 0
+    """How much of the target is the teacher's output."""
+    share: tuple[Share, Share] = (0, 1)
+    """The part of the pictures to use, so that two stages can train on separate data."""
+
+
+class PairsData(_Data):
+    kind: Literal["pairs"]
+    path: str
+    cameras: tuple[str, ...] = ()
+    remix: Share = 0
+    """How often a pair's noise is rescaled and its red and blue are swapped."""
+
+
+class _PhotoData(_Data):
+    photos: tuple[str, ...] = ()
+    """Folders of clean pictures. With none, synthetic scenes stand in."""
+
+
+class NoiseData(_PhotoData):
+    kind: Literal["noise"]
+    noise: Literal["sensor", "jpeg", "white", "none"]
+    zoom: tuple[PositiveFloat, PositiveFloat] = (1, 1)
+    grey: Share = 0.08
+
+
+class ProfileData(_PhotoData):
+    kind: Literal["profile"]
+    profile: str
+
+
+class LearntData(_PhotoData):
+    kind: Literal["learnt"]
+    degraded: str
+    """The simulator from a photo to its capture behind the panel."""
+    clean: str
+    """The simulator from a photo to its capture behind plain glass."""
+
+
+Data = Annotated[PairsData | NoiseData | ProfileData | LearntData, Field(discriminator="kind")]
+
+
+class Stage(Strict):
+    part: Literal["all", "specialist", "generaliser"] = "all"
+    specialist: int = Field(0, ge=0)
+    start_from: str | None = None
+    teacher: str | None = None
+    steps: int | None = Field(None, ge=0)
+    minutes: PositiveFloat | None = None
+    batch: int = Field(12, ge=1, le=4096)
+    crop: Side | tuple[Side, Side] | Literal["whole"] = 96
+    flip: Share = 0.5
+    """The chance of each of a horizontal flip, a vertical flip and a half turn."""
+    loss: dict[LossName, NonNegativeFloat] = Field({"psnr": 1.0}, min_length=1)
+    optimiser: Literal["muon", "adam", "adamw"] = "muon"
+    rate: PositiveFloat = 2e-3
+    decay: NonNegativeFloat = 0.02
+    schedule: Literal["linear", "cosine", "restarts"] = "linear"
+    warmup: int = Field(100, ge=0)
+    hold: float = Field(0.3, ge=0, lt=1)
+    first_cycle: PositiveInt = 1000
+    clip: NonNegativeFloat = 1
+    average: float = Field(0.998, ge=0, lt=1)
+    validate_every: PositiveInt = 1000
+    validation: float = Field(0.04, ge=0, le=0.5)
+    data: dict[Name, Data] = Field(min_length=1)
+
+    @model_validator(mode="after")
+    def _is_complete(self) -> Self:
+        if (self.steps is None) == (self.minutes is None):
+            raise ValueError("give a budget in either steps or minutes")
+        if not any(data.weight for data in self.data.values()) or not any(self.loss.values()):
+            raise ValueError("at least one source of data and one loss need a weight above 0")
+        if self.teacher is None and any(data.distil for data in self.data.values()):
+            raise ValueError("distil needs a teacher")
+        return self
+
+    @property
+    def crop_size(self) -> tuple[int, int] | None:
+        if self.crop == "whole":
+            return None
+        return (self.crop, self.crop) if isinstance(self.crop, int) else self.crop
+
+
+class Recipe(Strict):
+    name: str
+    task: Task
+    description: str = ""
+    licence: str = ""
+    training_data: str = ""
+    seed: int = Field(0, ge=0)
+    profile: str | None = None
+    """A display profile whose linear inverse runs in front of the network."""
+    network: Architecture
+    stages: dict[Name, Stage] = Field(min_length=1)
+
+    @model_validator(mode="after")
+    def _stages_fit_the_network(self) -> Self:
+        specialists = self.network.specialists if isinstance(self.network, KPCNConfig) else None
+        for name, stage in self.stages.items():
+            if stage.part != "all" and specialists is None:
+                raise ValueError(f"stages.{name}: only a kpcn network has a {stage.part}")
+            if stage.part == "specialist" and stage.specialist >= len(specialists or ()):
+                raise ValueError(f"stages.{name}: the network has no specialist {stage.specialist}")
+            trained = specialists[stage.specialist] if specialists and stage.part == "specialist" else None
+            heads = getattr(trained or self.network, "heads", 1)
+            if heads > 1 and any(data.head >= heads for data in stage.data.values()):
+                raise ValueError(f"stages.{name}: the network has only the heads 0 to {heads - 1}")
+        return self
