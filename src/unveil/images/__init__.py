@@ -20,3 +20,7 @@ def read_size(path: Path) -> tuple[int, int]:
 def write_pixels(path: Path, pixels: np.ndarray) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     pyvips.Image.new_from_array(pixels, interpretation="auto").write_to_file(str(path))
+
+
+def encode_pixels(pixels: np.ndarray, suffix: str) -> bytes:
+    return pyvips.Image.new_from_array(pixels, interpretation="auto").write_to_buffer(suffix)
