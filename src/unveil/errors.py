@@ -29,6 +29,10 @@ class ModelError(UnveilError):
     """A model is missing, damaged, too new or made for the other task."""
 
 
+class UnknownModelError(ModelError, UsageError):
+    """A name is neither a built-in model nor a file."""
+
+
 class DeviceError(UnveilError):
     """The chosen device is not there."""
 

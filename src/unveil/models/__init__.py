@@ -4,7 +4,7 @@ import threading
 from functools import lru_cache
 from pathlib import Path
 
-from unveil.errors import ModelError
+from unveil.errors import ModelError, UnknownModelError
 from unveil.models.card import Card
 from unveil.models.file import Model, read_model, write_model
 from unveil.options import Task
@@ -26,7 +26,7 @@ def load_model(model: str | Path, task: Task | None = None) -> Model:
     try:
         status = path.stat()
     except OSError as error:
-        raise ModelError(
+        raise UnknownModelError(
             f"{model}: is neither a model file nor a built-in model. Choose from {', '.join(BUILT_IN)}."
         ) from error
     with _loading:

@@ -1,0 +1,83 @@
+"""The library's calls, on arrays and on files."""
+
+import warnings
+from pathlib import Path
+from typing import TypedDict, Unpack
+
+import numpy as np
+import numpy.typing as npt
+
+from unveil.errors import ImageError, UnveilWarning
+from unveil.options import Device, Options, Precision
+from unveil.runtime import Processor
+
+
+class Settings(TypedDict, total=False):
+    """The keyword options of every call. `unveil.options.Options` has their meanings and defaults."""
+
+    strength: float
+    grain: float
+    ensemble: bool
+    device: Device
+    precision: Precision
+    tile: int | None
+
+
+def denoise(pixels: npt.ArrayLike, model: str | Path = "robust", **settings: Unpack[Settings]) -> np.ndarray:
+    """Remove noise from (H, W) or (H, W, C) pixels: uint8, uint16, or float with white at 1."""
+    return _on_pixels(pixels, Options("denoise", model, **settings))
+
+
+def restore(pixels: npt.ArrayLike, model: str | Path, **settings: Unpack[Settings]) -> np.ndarray:
+    """Undo the haze, blur and colour cast of the under-display camera that `model` was made for."""
+    return _on_pixels(pixels, Options("restore", model, **settings))
+
+
+def denoise_file(
+    source: str | Path,
+    target: str | Path | None = None,
+    *,
+    model: str | Path = "robust",
+    format: str | None = None,
+    overwrite: bool = False,
+    **settings: Unpack[Settings],
+) -> Path:
+    """Denoise a file, keeping its depth and metadata, and return the path of the result."""
+    return _on_file(source, target, Options("denoise", model, **settings), format, overwrite)
+
+
+def restore_file(
+    source: str | Path,
+    target: str | Path | None = None,
+    *,
+    model: str | Path,
+    format: str | None = None,
+    overwrite: bool = False,
+    **settings: Unpack[Settings],
+) -> Path:
+    """Restore a file, keeping its depth and metadata, and return the path of the result."""
+    return _on_file(source, target, Options("restore", model, **settings), format, overwrite)
+
+
+def _on_pixels(pixels: npt.ArrayLike, options: Options) -> np.ndarray:
+    if isinstance(pixels, str | Path):
+        raise ImageError(f"{pixels}: is a path, not pixels. Call unveil.{options.task}_file.")
+    if getattr(pixels, "mode", None) in ("P", "PA", "CMYK", "YCbCr", "LAB", "HSV"):
+        raise ImageError("the Pillow image does not hold RGB or grey values. Call its convert('RGB') first.")
+    pixels, processor = np.asarray(pixels), Processor(options)
+    result = processor(pixels)
+    notes = processor.notes(*pixels.shape[:2])
+    if pixels.dtype.kind == "f" and np.median(pixels[::8, ::8]) > 2:
+        notes.append("most pixels are far above 1, which is white, and stay as they are. Divide by white.")
+    for note in notes:
+        warnings.warn(note, UnveilWarning, stacklevel=3)
+    return result
+
+
+def _on_file(
+    source: str | Path, target: str | Path | None, options: Options, format: str | None, overwrite: bool
+) -> Path:
+    from unveil.jobs import process_file  # arrays need no image library
+
+    output = None if target is None else Path(target)
+    return process_file(Path(source), output, options=options, format=format, overwrite=overwrite)

@@ -1,0 +1,43 @@
+"""The command line. Commands import the runtime and PyTorch only when they run."""
+
+import sys
+from collections.abc import Sequence
+from typing import Annotated
+
+import typer
+
+from unveil import __version__
+from unveil.cli import process
+from unveil.cli.console import say
+from unveil.errors import UnveilError, UsageError
+
+app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
+app.command()(process.denoise)
+app.command()(process.restore)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        print(f"unveil {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _unveil(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    """Denoise photos and restore under-display camera frames."""
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run a command. The status is 0 if all is done, 1 if something failed, and 2 for wrong usage."""
+    try:
+        app(sys.argv[1:] if argv is None else list(argv), prog_name="unveil")
+    except UnveilError as error:
+        say(error)
+        return 2 if isinstance(error, UsageError) else 1
+    except SystemExit as stop:
+        return int(stop.code or 0)
+    return 0

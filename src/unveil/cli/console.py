@@ -1,0 +1,46 @@
+"""Everything that the commands print. Users' text is never taken for markup or terminal codes."""
+
+import sys
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from rich.progress import Progress
+
+
+def plain(text: object) -> str:
+    """`text` on one line, with control characters spelt out."""
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in str(text))
+
+
+def say(text: object) -> None:
+    print(plain(text), file=sys.stderr, flush=True)
+
+
+def progress_bar() -> "Progress":
+    """A bar with the time left, on stderr. It draws nothing unless that is a terminal."""
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
+
+    console = Console(stderr=True, soft_wrap=True)
+    columns = TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn()
+    return Progress(
+        *columns,
+        TimeRemainingColumn(),
+        console=console,
+        transient=True,
+        refresh_per_second=4,
+        disable=not console.is_terminal,
+    )
+
+
+def print_table(rows: Iterable[Sequence[object]], text_columns: int = 1) -> None:
+    """Aligned columns on stdout, never wrapped or cut. The first `text_columns` are flush left."""
+    cells = [[plain(cell) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    for row in cells:
+        aligned = (
+            cell.ljust(width) if index < text_columns else cell.rjust(width)
+            for index, (cell, width) in enumerate(zip(row, widths, strict=True))
+        )
+        print("  ".join(aligned).rstrip())

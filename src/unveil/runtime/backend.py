@@ -1,0 +1,59 @@
+"""What a back end promises, and the choice of one."""
+
+import ctypes.util
+import platform
+import threading
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
+from pathlib import Path
+from typing import Protocol
+
+import numpy as np
+
+from unveil.extras import has_extra, require_extra
+from unveil.models import Model
+from unveil.options import Device
+
+_opening = threading.Lock()
+
+
+class Backend(Protocol):
+    tile: int
+    """The side of a tile that suits the hardware."""
+
+    def run(self, windows: Iterable[np.ndarray], reduced: bool) -> Iterator[np.ndarray]:
+        """The network's output for each (H, W, 3) window, in order, clipped and in the window's type.
+
+        Windows are uint8, or float32 in 0 to 1. `reduced` allows 16-bit arithmetic.
+        """
+
+
+def open_backend(model: Model, device: Device) -> Backend:
+    """The one back end of this process for `model` on `device`."""
+    with _opening:
+        return _open(model, device)
+
+
+@lru_cache(maxsize=16)
+def _open(model: Model, device: Device) -> Backend:
+    if device in ("cuda", "mps") or (device == "auto" and _may_have_gpu()):
+        require_extra("gpu", f"--device {device}")
+        from unveil.nets.devices import pick_device
+        from unveil.runtime.gpu import TorchBackend
+
+        if (chosen := pick_device(device)).type != "cpu":
+            return TorchBackend(model, chosen)
+    from unveil.runtime.cpu import OpenVinoBackend
+
+    return OpenVinoBackend(model)
+
+
+def _may_have_gpu() -> bool:
+    """Look for a driver first: importing PyTorch to ask takes longer than most photos do."""
+    if platform.system() == "Linux":
+        driver = Path("/dev/nvidiactl").exists() or Path("/dev/dxg").exists()  # the second is WSL's
+    elif platform.system() == "Darwin":
+        driver = platform.machine() == "arm64"
+    else:
+        driver = ctypes.util.find_library("nvcuda") is not None
+    return driver and has_extra("gpu")

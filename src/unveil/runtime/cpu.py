@@ -1,0 +1,75 @@
+"""The CPU back end: a model's ONNX graph on OpenVINO."""
+
+import os
+import threading
+from collections import deque
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+from unveil.errors import ModelError
+from unveil.models import Model
+
+os.environ["OPENVINO_TELEMETRY_OPTOUT"] = "1"  # importing OpenVINO would send an event
+
+import openvino as ov
+import openvino.opset13 as ops
+from openvino.preprocess import PrePostProcessor
+
+_core = ov.Core()
+
+
+def has_bfloat16() -> bool:
+    return "BF16" in _core.get_property("CPU", "OPTIMIZATION_CAPABILITIES")
+
+
+class OpenVinoBackend:
+    tile = 1024
+
+    def __init__(self, model: Model) -> None:
+        self._model = model
+        self._compiled: dict[tuple[bool, bool], ov.CompiledModel] = {}
+        self._lock = threading.Lock()
+
+    def run(self, windows: Iterable[np.ndarray], reduced: bool) -> Iterator[np.ndarray]:
+        running: deque[ov.InferRequest] = deque()
+        for window in windows:
+            request = self._network(window.dtype == np.uint8, reduced).create_infer_request()
+            request.start_async(np.require(window[None], requirements="CW"), share_inputs=True)
+            running.append(request)
+            if len(running) > 1:  # one window is always queued, so the cores never wait for Python
+                yield _result(running.popleft())
+        yield from map(_result, running)
+
+    def _network(self, eight_bit: bool, reduced: bool) -> ov.CompiledModel:
+        """Compiled once for all sizes."""
+        key = eight_bit, reduced and has_bfloat16()
+        with self._lock:
+            if key not in self._compiled:
+                settings = {"INFERENCE_PRECISION_HINT": "bf16" if key[1] else "f32", "ENABLE_CPU_PINNING": False}
+                try:
+                    graph = _with_pixel_layout(_core.read_model(self._model.graph), eight_bit)
+                    self._compiled[key] = _core.compile_model(graph, "CPU", settings)
+                except RuntimeError as error:
+                    name = self._model.card.name
+                    raise ModelError(f"{name}: its graph is damaged. Copy the model again.") from error
+            return self._compiled[key]
+
+
+def _result(request: ov.InferRequest) -> np.ndarray:
+    request.wait()
+    return request.get_output_tensor().data[0]
+
+
+def _with_pixel_layout(graph: ov.Model, eight_bit: bool) -> ov.Model:
+    """Move the conversion from and to interleaved pixels into the graph."""
+    graph.reshape([1, 3, -1, -1])
+    steps = PrePostProcessor(graph)
+    for end in (steps.input(), steps.output()):
+        end.tensor().set_layout(ov.Layout("NHWC")).set_element_type(ov.Type.u8 if eight_bit else ov.Type.f32)
+        end.model().set_layout(ov.Layout("NCHW"))
+    after = steps.output().postprocess().clamp(0, 1)
+    if eight_bit:
+        steps.input().preprocess().convert_element_type(ov.Type.f32).scale(255)
+        after.custom(lambda unit: ops.add(ops.multiply(unit, np.float32(255)), np.float32(0.5)).output(0))
+    return steps.build()

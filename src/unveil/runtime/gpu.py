@@ -1,0 +1,62 @@
+"""The GPU back end: a model's network on PyTorch, with tiles in batches."""
+
+from collections.abc import Iterable, Iterator
+from itertools import groupby, islice
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from unveil.models import Model
+from unveil.nets.devices import has_bfloat16
+from unveil.nets.store import load_network
+
+_BATCH_PIXELS = 5_000_000
+
+
+class TorchBackend:
+    tile = 1024
+
+    def __init__(self, model: Model, device: torch.device) -> None:
+        self._device, self._cuda = device, device.type == "cuda"
+        self._network = load_network(model).to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+    def run(self, windows: Iterable[np.ndarray], reduced: bool) -> Iterator[np.ndarray]:
+        """Batches alternate between two CUDA streams, so one's transfers overlap the other's work."""
+        streams = [torch.cuda.Stream(self._device) if self._cuda else None for _ in range(2)]
+        previous = None
+        for number, batch in enumerate(_batches(windows)):
+            stream = streams[number % 2]
+            with torch.cuda.stream(stream) if stream else torch.no_grad():
+                current = self._start(batch, reduced), stream
+            if previous:
+                yield from _finish(*previous)
+            previous = current
+        if previous:
+            yield from _finish(*previous)
+
+    @torch.inference_mode()
+    def _start(self, batch: np.ndarray, reduced: bool) -> Tensor:
+        pixels = torch.from_numpy(batch).pin_memory() if self._cuda else torch.from_numpy(batch)
+        white = 255 if pixels.dtype == torch.uint8 else 1
+        image = pixels.to(self._device, non_blocking=self._cuda).permute(0, 3, 1, 2) / white
+        # cuDNN's default for float32 is TF32, whose 10 bits would band a 16-bit picture.
+        with (
+            torch.autocast(self._device.type, torch.bfloat16, reduced and has_bfloat16(self._device)),
+            torch.backends.cudnn.flags(enabled=True, allow_tf32=reduced),
+        ):
+            output = self._network(image).float().clamp(0, 1) * white
+        output = (output if white == 1 else output.round()).to(pixels.dtype).permute(0, 2, 3, 1)
+        return output.to("cpu", non_blocking=self._cuda)
+
+
+def _finish(output: Tensor, stream: torch.cuda.Stream | None) -> Iterator[np.ndarray]:
+    if stream:
+        stream.synchronize()
+    return iter(output.numpy())
+
+
+def _batches(windows: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
+    for (height, width, _), alike in groupby(windows, np.shape):
+        while batch := list(islice(alike, max(1, _BATCH_PIXELS // (height * width)))):  # noqa: B031
+            yield np.stack(batch)
