@@ -7,7 +7,7 @@ from unveil.errors import MissingExtraError
 _MODULES = {
     "train": ("torch", "lightning_fabric", "onnx", "cv2", "matplotlib", "safetensors", "huggingface_hub"),
     "gpu": ("torch", "safetensors"),
-    "ui": (),
+    "ui": ("starlette", "uvicorn"),
     "ray": ("ray",),
 }
 

@@ -1,26 +1,33 @@
-"""Files to pixels and back."""
+"""Files to pixels and back, with everything else in the file kept."""
 
-from pathlib import Path
+from unveil.images.files import (
+    Encoded,
+    encode_photo,
+    encode_pixels,
+    naming,
+    read_bytes,
+    read_photo,
+    read_pixels,
+    read_size,
+    write_pixels,
+)
+from unveil.images.formats import IMAGE_SUFFIXES, Format, output_format
+from unveil.images.photo import Frame, Metadata, Photo
 
-import numpy as np
-import pyvips
-
-IMAGE_SUFFIXES = frozenset({".png", ".jpg", ".jpeg", ".webp", ".tif", ".tiff"})
-
-
-def read_pixels(path: Path) -> np.ndarray:
-    return pyvips.Image.new_from_buffer(path.read_bytes(), "", fail_on="error").numpy()
-
-
-def read_size(path: Path) -> tuple[int, int]:
-    image = pyvips.Image.new_from_buffer(path.read_bytes(), "")
-    return image.height, image.width
-
-
-def write_pixels(path: Path, pixels: np.ndarray) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    pyvips.Image.new_from_array(pixels, interpretation="auto").write_to_file(str(path))
-
-
-def encode_pixels(pixels: np.ndarray, suffix: str) -> bytes:
-    return pyvips.Image.new_from_array(pixels, interpretation="auto").write_to_buffer(suffix)
+__all__ = [
+    "IMAGE_SUFFIXES",
+    "Encoded",
+    "Format",
+    "Frame",
+    "Metadata",
+    "Photo",
+    "encode_photo",
+    "encode_pixels",
+    "naming",
+    "output_format",
+    "read_bytes",
+    "read_photo",
+    "read_pixels",
+    "read_size",
+    "write_pixels",
+]

@@ -1,0 +1,138 @@
+"""JPEG, with whatever follows it in the file: further views, a gain map, a depth map, a video."""
+
+import re
+from dataclasses import dataclass, replace
+
+from unveil.errors import UnsupportedFormatError
+from unveil.images import vips, xmp
+from unveil.images.codecs import jpeg_metadata
+from unveil.images.containers import segments
+from unveil.images.containers.segments import Header, Member, Segment
+from unveil.images.formats import JPEG, Format
+from unveil.images.photo import CMYK, GAIN_MAP, VIDEO, Frame, Photo, check_pixel_count
+
+MIN_QUALITY = 95
+
+_STANDARD_TABLE_SUM = 3688  # of the luminance table in Annex K, which quality 50 uses
+_GAIN_MAP_MARK = re.compile(rb"hdr-gain-map|hdrgainmap|iso:ts:21496", re.IGNORECASE)
+_PICTURE, _VIEWS = b"\xff\xd8\xff", 0x02
+_LOST_PIXELS = re.compile("premature end|bad (Huffman|arithmetic) code|instead of RST", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class _Wrapping:
+    segments: list[Segment]
+    quality: int
+    span: tuple[int, int]
+    """Where the picture was in the file."""
+    trailer: bytes = b""
+    """What followed it, up to the next frame."""
+
+
+def size(data: bytes) -> tuple[int, int]:
+    return segments.read_header(data).shape[:2]
+
+
+def decode(data: bytes) -> Photo:
+    first = segments.read_header(data)
+    if first.frame[0] != 8:
+        raise UnsupportedFormatError(f"is a {first.frame[0]}-bit JPEG. Convert it to a 16-bit TIFF first.")
+    spans, headers = [(0, segments.find_end(data, first))], [first]
+    attachments = ["the JPEG comment"] if first.bodies(segments.COMMENT) else []
+    for member in sorted(_members(first.segments), key=lambda one: one.start):
+        if member.start < spans[-1][1] or not data.startswith(_PICTURE, member.start):
+            continue
+        header = segments.read_header(data, member.start)
+        if _GAIN_MAP_MARK.search(data, member.start, header.scan):
+            attachments.append(GAIN_MAP)
+        elif member.kind >> 16 == _VIEWS or (not member.kind and header.shape == first.shape):
+            spans.append((member.start, segments.find_end(data, header)))
+            headers.append(header)
+        elif not member.kind:
+            attachments.append("the auxiliary pictures, such as a depth map")
+    check_pixel_count(sum(header.shape[0] * header.shape[1] for header in headers))
+
+    notes = []
+    if has_video := re.compile(rb"ftyp(mp4|iso|qt)").search(data, spans[-1][1]) is not None:
+        attachments.append(VIDEO)
+    if any(map(_is_signature, first.segments)):
+        notes.append("its Content Credentials are left out, as they vouch for the old pixels.")
+    frames = []
+    ends = [start for start, _ in spans[1:]] + [len(data)]
+    for header, span, end in zip(headers, spans, ends, strict=True):
+        pixels, complaint = vips.load("jpegload_buffer", data[slice(*span)], unlimited=True)
+        cause = complaint.partition("\n")[0].split(": ")[-1]
+        # A motion photo is more than its still, so it is passed on with the flaw that it has.
+        if _LOST_PIXELS.search(complaint) and not has_video:
+            raise ValueError(cause)
+        if "Corrupt" in complaint or _LOST_PIXELS.search(complaint):
+            notes.append(f"may be damaged ({cause}). Look at the result, or copy the file again.")
+        kept = [one for one in header.segments if one.is_metadata and not _is_signature(one)]
+        wrapping = _Wrapping(kept, _quality(header), span, data[span[1] : end])
+        frames.append(Frame(pixels, pixels.shape[2], 8, jpeg_metadata.read(header), wrapping=wrapping))
+    if not has_video and xmp.claims_video(frames[0].metadata.xmp):
+        notes.append("says that it is a motion photo, but has no video.")
+    return Photo(
+        JPEG.name,
+        tuple(frames),
+        lossless=False,
+        subsampled=first.frame[7::3] == b"\x22\x11\x11",
+        attachments=tuple(dict.fromkeys(attachments)),
+        notes=tuple(notes),
+    )
+
+
+def encode(photo: Photo, format: Format) -> bytes:
+    frames = photo.frames
+    if frames[0].wrapping is None:
+        written = jpeg_metadata.write(frames[0].metadata, frames[0].colours == CMYK)
+        frames = (replace(frames[0], wrapping=_Wrapping(written, MIN_QUALITY, (0, 0))),)
+    wrappings: list[_Wrapping] = [frame.wrapping for frame in frames]
+    heads = [segments.join(wrapping.segments) for wrapping in wrappings]
+    bodies = [_code(frame) for frame in frames]
+    sizes = {
+        one.span: len(head) + len(body) for one, head, body in zip(wrappings, heads, bodies, strict=True)
+    }
+    heads[0] = segments.join(_reindexed(wrappings[0].segments, sizes))
+    parts = zip(heads, bodies, (wrapping.trailer for wrapping in wrappings), strict=True)
+    return b"".join(piece for part in parts for piece in part)
+
+
+def _code(frame: Frame) -> bytes:
+    """The tables and the scan, without a start marker or metadata."""
+    image = vips.to_image(frame.pixels, frame.colours == CMYK)
+    bare = image.jpegsave_buffer(Q=frame.wrapping.quality, subsample_mode="off", keep="none")
+    header = segments.read_header(bare)
+    return segments.join(one for one in header.segments if not one.is_metadata)[2:] + bare[header.scan :]
+
+
+def _members(kept: list[Segment]) -> list[Member]:
+    return next((segments.members(one) for one in kept if one.is_index), [])
+
+
+def _reindexed(kept: list[Segment], sizes: dict[tuple[int, int], int]) -> list[Segment]:
+    """The first picture's segments, with an index that allows for each recoded span's new size."""
+    place = next((place for place, one in enumerate(kept) if one.is_index), None)
+    if place is None:
+        return kept
+    new_sizes = {start: new for (start, _), new in sizes.items()}
+    moved = []
+    for member in _members(kept):
+        growth = sum(new - (end - start) for (start, end), new in sizes.items() if end <= member.start)
+        if member.start in new_sizes or growth:
+            moved.append(
+                member._replace(start=member.start + growth, size=new_sizes.get(member.start, member.size))
+            )
+    index = kept[place]._replace(offset=len(segments.join(kept[:place])) + 4)
+    return [*kept[:place], segments.reindexed(index, moved), *kept[place + 1 :]]
+
+
+def _quality(header: Header) -> int:
+    """The source's own quality on libjpeg's scale, where that is above the default."""
+    table = next(iter(header.bodies(segments.TABLES, b"\0")), None)
+    own = round(100 - 50 * sum(table[:64]) / _STANDARD_TABLE_SUM) if table else 0
+    return max(own, MIN_QUALITY)
+
+
+def _is_signature(segment: Segment) -> bool:
+    return segment.marker == segments.APP11 and segment.body.startswith(b"JP")

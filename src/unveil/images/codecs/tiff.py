@@ -1,0 +1,221 @@
+"""TIFF: any number of pages, each with its own size, depth and tags.
+
+tifffile reads the pixels. It cannot write EXIF directories, so the pages are laid out here.
+"""
+
+import io
+import logging
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import product
+
+import imagecodecs
+import numpy as np
+import tifffile
+from tifffile import PHOTOMETRIC
+
+from unveil.errors import UnsupportedFormatError
+from unveil.images import exif
+from unveil.images.containers import ifd, photoshop
+from unveil.images.containers.ifd import LONG, SHORT, entry
+from unveil.images.formats import RAW, TIFF, Format
+from unveil.images.photo import CMYK, GREY, RGB, Frame, Metadata, Photo, check_pixel_count, narrow, widen
+
+logging.getLogger("tifffile").addHandler(logging.NullHandler())
+
+_STRIP_BYTES = 2**18
+_XMP, _IPTC, _PHOTOSHOP, _ICC, _LAYERS, _DNG_VERSION = 700, 33723, 34377, 34675, 37724, 50706
+_NOT_EXIF = {254, 297, _XMP, _IPTC, _PHOTOSHOP, _ICC}
+_ASSOCIATED, _UNASSOCIATED = 1, 2
+_COLOURS = {
+    PHOTOMETRIC.MINISWHITE: GREY,
+    PHOTOMETRIC.MINISBLACK: GREY,
+    PHOTOMETRIC.MASK: GREY,
+    PHOTOMETRIC.RGB: RGB,
+    PHOTOMETRIC.PALETTE: RGB,
+    PHOTOMETRIC.YCBCR: RGB,
+    PHOTOMETRIC.SEPARATED: CMYK,
+}
+
+
+@dataclass(frozen=True)
+class _Wrapping:
+    tags: ifd.Directory
+    compressed: bool = True
+    planar: bool = False
+    inverted: bool = False
+    extra_samples: tuple[int, ...] = ()
+
+
+def size(data: bytes) -> tuple[int, int]:
+    first = _first(data)
+    return (
+        RAW.codec.size(data) if _is_raw(data) else (int(ifd.number(first, 257)), int(ifd.number(first, 256)))
+    )
+
+
+def decode(data: bytes) -> Photo:
+    if _is_raw(data):
+        return RAW.codec.decode(data)
+    directories = list(ifd.directories(data))
+    check_pixel_count(sum(int(ifd.number(one, 256) * ifd.number(one, 257)) for one in directories))
+    with tifffile.TiffFile(io.BytesIO(data)) as file:
+        pages = [page.aspage() for page in file.pages]
+        frames = tuple(_frame(*pair, data) for pair in zip(pages, directories, strict=True))
+    notes = []
+    if any(page.photometric == PHOTOMETRIC.PALETTE for page in pages):
+        notes.append("its palette cannot hold the new colours, so the result is full colour.")
+    if any(_LAYERS in one for one in directories):
+        notes.append("its Photoshop layers are left out: the result is the flattened picture.")
+    if any(page.subifds for page in pages):
+        notes.append("the further pictures under its pages, such as a pyramid's levels, are left out.")
+    return Photo(TIFF.name, frames, notes=tuple(notes))
+
+
+def _first(data: bytes) -> ifd.Directory:
+    for directory in ifd.directories(data):
+        return directory
+    raise ValueError("no pages")
+
+
+def _is_raw(data: bytes) -> bool:
+    """A RAW file under a TIFF's name, whose first page is only a preview."""
+    first = _first(data)
+    preview_first = ifd.number(first, 254) == 1 and 330 in first
+    return _DNG_VERSION in first or data[8:10] == b"CR" or preview_first
+
+
+def _frame(page: tifffile.TiffPage, directory: ifd.Directory, data: bytes) -> Frame:
+    colours, dtype = _COLOURS.get(page.photometric), page.dtype
+    if colours is None or (page.photometric == PHOTOMETRIC.YCBCR and page.compression not in (6, 7)):
+        name = getattr(page.photometric, "name", page.photometric)
+        raise UnsupportedFormatError(f"is a TIFF in {name} colour. Convert it to RGB first.")
+    if (
+        dtype is None
+        or page.imagedepth > 1
+        or (dtype.kind != "f" and dtype.name not in ("bool", "uint8", "uint16"))
+    ):
+        raise UnsupportedFormatError(f"is a TIFF with {dtype} samples. Convert it to 16-bit or float first.")
+    if not page.dataoffsets or max(map(sum, zip(page.dataoffsets, page.databytecounts, strict=True))) > len(
+        data
+    ):
+        raise EOFError
+    check_pixel_count(page.size // 8)
+    stored = page.asarray(squeeze=False, maxworkers=1)[:, 0]  # planes, rows, columns, samples
+    pixels = np.moveaxis(stored, 0, 2).reshape(*stored.shape[1:3], -1)
+    bits = page.bitspersample
+    if page.photometric == PHOTOMETRIC.PALETTE:
+        palette = np.asarray(page.colormap).T
+        palette = palette >> 8 if palette.max() > 255 else palette
+        extras = narrow(widen(pixels[..., 1:], bits), 8)
+        pixels, bits = np.dstack([palette.astype(np.uint8)[pixels[..., 0].astype(np.uint16)], extras]), 8
+    elif dtype.kind == "f":
+        bits = 8 * dtype.itemsize
+    else:
+        pixels = widen(pixels, bits)
+    if pixels.shape[2] < colours:
+        raise ValueError("too few samples for its colours")
+    inverted = page.photometric == PHOTOMETRIC.MINISWHITE and dtype.kind != "f"
+    if inverted:
+        pixels = _inverted(pixels)
+    tags = {tag: found for tag, found in exif.descriptive(directory).items() if tag != _LAYERS}
+    wrapping = _Wrapping(tags, page.compression != 1, len(stored) > 1, inverted, tuple(page.extrasamples))
+    premultiplied = wrapping.extra_samples[:1] == (_ASSOCIATED,)
+    return Frame(pixels, colours, bits, _read_metadata(tags, ifd.byte_order(data)), premultiplied, wrapping)
+
+
+def _inverted(pixels: np.ndarray) -> np.ndarray:
+    return np.dstack([~pixels[..., :1], pixels[..., 1:]])
+
+
+def _read_metadata(tags: ifd.Directory, order: str) -> Metadata:
+    block = exif.build({tag: found for tag, found in tags.items() if tag not in _NOT_EXIF}, order)
+    scale = {2.0: 1, 3.0: 2.54}.get(ifd.number(tags, 296, 2), 0)
+    x, y = (ifd.number(tags, tag) * scale for tag in (282, 283))
+    return Metadata(
+        exif=block,
+        xmp=ifd.content(tags, _XMP),
+        iptc=ifd.content(tags, _IPTC) or photoshop.unwrap_iptc(ifd.content(tags, _PHOTOSHOP)),
+        icc=ifd.content(tags, _ICC),
+        orientation=exif.orientation(block),
+        dpi=(x, y) if x and y else None,
+    )
+
+
+def encode(photo: Photo, format: Format) -> bytearray:
+    # An EXIF block is a TIFF with no pixels. Building on it keeps the offsets in its maker note true.
+    block = photo.frames[0].metadata.exif
+    buffer = bytearray(block) if exif.tags(block) else ifd.header(ifd.byte_order(block))
+    order, link = ifd.byte_order(buffer), 4
+    for frame in photo.frames:
+        wrapping = frame.wrapping or _Wrapping(_write_metadata(frame.metadata))
+        rows = max(1, _STRIP_BYTES // frame.pixels[0].nbytes)
+        offsets, counts = [], []
+        buffer += bytes(len(buffer) % 2)
+        for strip in _strips(frame, wrapping, rows, order):
+            offsets.append(len(buffer))
+            counts.append(len(strip))
+            buffer += strip
+        if len(buffer) >= 2**32 - 2**26:
+            raise ValueError("it would pass 4 GB")
+        strips = {273: entry(LONG, offsets), 278: entry(LONG, rows), 279: entry(LONG, counts)}
+        link = ifd.append(buffer, {**wrapping.tags, **_layout(frame, wrapping), **strips}, link)
+    return buffer
+
+
+def _depth(frame: Frame) -> int:
+    """Packed depths, which few programs read, are kept only for a file that had them."""
+    return frame.bits if frame.wrapping else 8 * frame.pixels.itemsize
+
+
+def _uses_predictor(frame: Frame, wrapping: _Wrapping) -> bool:
+    return wrapping.compressed and frame.pixels.dtype.kind == "u" and _depth(frame) in (8, 16)
+
+
+def _strips(frame: Frame, wrapping: _Wrapping, rows: int, order: str) -> Iterator[bytes]:
+    pixels, bits = _inverted(frame.pixels) if wrapping.inverted else frame.pixels, _depth(frame)
+    planes = np.split(narrow(pixels, bits), pixels.shape[2] if wrapping.planar else 1, axis=2)
+    for plane, top in product(planes, range(0, len(pixels), rows)):
+        strip = np.ascontiguousarray(plane[top : top + rows])
+        if _uses_predictor(frame, wrapping):
+            strip = np.concatenate([strip[:, :1], strip[:, 1:] - strip[:, :-1]], axis=1)
+        if bits % 8:
+            raw = imagecodecs.packints_encode(strip.ravel(), bits, runlen=strip[0].size)
+        else:
+            raw = strip.astype(strip.dtype.newbyteorder(order), copy=False).tobytes()
+        yield bytes(imagecodecs.deflate_encode(raw, 1) if wrapping.compressed else raw)
+
+
+def _layout(frame: Frame, wrapping: _Wrapping) -> ifd.Directory:
+    height, width, channels = frame.pixels.shape
+    photometric = {GREY: 0 if wrapping.inverted else 1, RGB: 2, CMYK: 5}[frame.colours]
+    tags: ifd.Directory = {
+        256: entry(LONG, width),
+        257: entry(LONG, height),
+        258: entry(SHORT, [_depth(frame)] * channels),
+        259: entry(SHORT, 8 if wrapping.compressed else 1),
+        262: entry(SHORT, photometric),
+        277: entry(SHORT, channels),
+        284: entry(SHORT, 2 if wrapping.planar else 1),
+    }
+    if _uses_predictor(frame, wrapping):
+        tags[317] = entry(SHORT, 2)
+    if frame.has_alpha:
+        tags[338] = entry(SHORT, wrapping.extra_samples or [_UNASSOCIATED] * (channels - frame.colours))
+    if frame.pixels.dtype.kind == "f":
+        tags[339] = entry(SHORT, [3] * channels)
+    return tags
+
+
+def _write_metadata(metadata: Metadata) -> ifd.Directory:
+    x, y = (entry(ifd.RATIONAL, [min(round(one * 100), 2**32 - 1), 100]) for one in metadata.dpi or (72, 72))
+    tags: ifd.Directory = {282: x, 283: y, 296: entry(SHORT, 2)}
+    tags |= {
+        tag: one for tag, one in exif.descriptive(exif.tags(metadata.exif)).items() if tag not in _NOT_EXIF
+    }
+    blocks = (
+        (_XMP, ifd.BYTE, metadata.xmp),
+        (_IPTC, ifd.UNDEFINED, metadata.iptc),
+        (_ICC, ifd.UNDEFINED, metadata.icc),
+    )
+    return tags | {tag: entry(kind, content) for tag, kind, content in blocks if content}

@@ -1,0 +1,1 @@
+"""The structures around coded pixels, read and written without touching what they hold."""

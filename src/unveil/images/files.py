@@ -1,0 +1,133 @@
+"""Files to photos and back, with each library's failures turned into one plain line."""
+
+import stat
+import struct
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from unveil.atomic import write_bytes
+from unveil.errors import ImageError, OutputError, UnveilError
+from unveil.images.convert import convert, to_rgb
+from unveil.images.formats import Format, output_format, recognise
+from unveil.images.photo import Photo, check_pixel_count, plain_frame
+
+_HEAD = 256
+_USUAL_HEADER = 2**18
+
+
+@contextmanager
+def naming(name: object) -> Iterator[None]:
+    """Put a file's name before the message of any error about its content."""
+    try:
+        yield
+    except (ImageError, OutputError) as error:
+        raise type(error)(f"{name}: {error}") from error.__cause__
+    except MemoryError as error:
+        raise ImageError(f"{name}: there is too little memory for it. Close other programs.") from error
+
+
+@dataclass(frozen=True)
+class Encoded:
+    """A file's content, known from its header to be a picture within the pixel limit."""
+
+    data: bytes
+    format: Format
+    size: tuple[int, int]
+
+    @classmethod
+    def of(cls, data: bytes, suffix: str = "") -> "Encoded":
+        if not data:
+            raise ImageError("is empty (0 bytes). Copy it again.")
+        format = recognise(data[:_HEAD], suffix)
+        with _reading(format):
+            height, width = format.codec.size(data)
+            if not height or not width:
+                raise ValueError("it has no size")
+        check_pixel_count(height * width)
+        return cls(data, format, (height, width))
+
+    def decode(self) -> Photo:
+        with _reading(self.format):
+            return self.format.codec.decode(self.data)
+
+
+@contextmanager
+def _reading(format: Format) -> Iterator[None]:
+    try:
+        yield
+    except (UnveilError, MemoryError, ImportError):
+        raise
+    except (EOFError, struct.error) as error:
+        raise ImageError(
+            f"the {format.name} ends early, so the copy is incomplete. Copy it again."
+        ) from error
+    except Exception as error:  # on damaged input, decoders raise all sorts
+        cause = "a part is missing" if isinstance(error, LookupError) else _first_line(error)
+        raise ImageError(f"the {format.name} is damaged ({cause}). Copy or export it again.") from error
+
+
+def _first_line(error: Exception) -> str:
+    return (getattr(error, "detail", "") or str(error)).strip().partition("\n")[0][
+        :100
+    ] or "it cannot be decoded"
+
+
+def read_bytes(path: Path, count: int = -1) -> bytes:
+    try:
+        if not stat.S_ISREG(path.stat().st_mode):
+            raise ImageError("is not a file. Name a picture.")
+        with path.open("rb") as file:
+            return file.read(count)
+    except FileNotFoundError as error:
+        raise ImageError("does not exist. Check the path.") from error
+    except OSError as error:
+        raise ImageError(f"cannot be read ({error.strerror}). Check the path and its permissions.") from error
+
+
+def encode_photo(photo: Photo, format: Format) -> tuple[bytes, tuple[str, ...]]:
+    """The file's content, and all that the user should be told about it."""
+    try:
+        photo = convert(photo, format)
+        return format.codec.encode(photo, format), photo.notes
+    except (UnveilError, MemoryError, ImportError):
+        raise
+    except Exception as error:
+        raise OutputError(
+            f"cannot be stored as {format.name} ({_first_line(error)}). Choose another format."
+        ) from error
+
+
+def read_photo(path: Path) -> Photo:
+    with naming(path):
+        return Encoded.of(read_bytes(path), path.suffix).decode()
+
+
+def read_size(path: Path) -> tuple[int, int]:
+    """Height and width as stored, from the header."""
+    with naming(path):
+        try:
+            return Encoded.of(read_bytes(path, _USUAL_HEADER), path.suffix).size
+        except ImageError:  # some headers are long, or at the end
+            return Encoded.of(read_bytes(path), path.suffix).size
+
+
+def read_pixels(path: Path) -> np.ndarray:
+    """The first frame as stored: (H, W) for grey, else (H, W, C) in RGB or grey, with any alpha last."""
+    frame = to_rgb(read_photo(path).frames[0])
+    pixels = frame.pixels[..., : frame.colours + 1]
+    return pixels[..., 0] if pixels.shape[2] == 1 else pixels
+
+
+def encode_pixels(pixels: np.ndarray, suffix: str) -> bytes:
+    """A file with no metadata, in the nearest type that the format has. WebP is lossless."""
+    return bytes(encode_photo(Photo("pixels", (plain_frame(pixels),)), output_format(suffix))[0])
+
+
+def write_pixels(path: Path, pixels: np.ndarray) -> None:
+    with naming(path):
+        data = encode_pixels(pixels, path.suffix)
+    write_bytes(path, data)

@@ -1,0 +1,108 @@
+"""Run jobs on a Ray cluster whose machines see the same files under the same paths."""
+
+import logging
+import os
+import socket
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+from unveil.errors import DeviceError, UnveilError, UsageError
+from unveil.extras import require_extra
+from unveil.jobs.job import Job, Result, Worker
+from unveil.jobs.local import Results
+from unveil.models import model_path
+from unveil.options import Options
+from unveil.runtime import Processor
+
+RETRIES = 3
+CORES_A_WORKER = 4
+
+_QUEUED = 512
+
+
+def run_on_ray(jobs: Iterator[Job], options: Options, fingerprint: str, address: str) -> Results:
+    """Each job as it ends. Ray runs a job again elsewhere if its worker dies."""
+    if model_path(options.model) == Path(options.model):
+        options = replace(options, model=Path(options.model).absolute())
+    with _joined(address) as ray:
+        cores = min(
+            (node["Resources"]["CPU"] for node in ray.nodes() if node["Resources"].get("CPU")), default=1
+        )
+        needs = {"num_cpus": min(cores, CORES_A_WORKER), "num_gpus": int(options.device == "cuda")}
+        if needs["num_gpus"] and not ray.cluster_resources().get("GPU"):
+            raise DeviceError(f"{address}: the cluster has no GPU. Use --device cpu.")
+        task = ray.remote(max_retries=RETRIES, max_calls=0, **needs)(_run)
+        running: dict[Any, Job] = {}
+        try:
+            while True:
+                for job in islice(jobs, _QUEUED - len(running)):
+                    running[task.remote(job, Path.cwd(), options, fingerprint)] = job
+                if not running:
+                    return
+                (ended,), _ = ray.wait(list(running))
+                job = running.pop(ended)
+                try:
+                    result = ray.get(ended)
+                except ray.exceptions.RayError as error:
+                    cause = str(getattr(error, "cause", error)).strip().partition("\n")[0]
+                    result = UnveilError(
+                        f"{job.source}: failed on the cluster ({cause}). Run the batch again."
+                    )
+                yield job, result
+        finally:
+            for reference in running:
+                ray.cancel(reference, force=True)
+
+
+@contextmanager
+def _joined(address: str) -> Iterator[Any]:
+    require_extra("ray", "--ray")
+    os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
+    import ray
+
+    if ray.is_initialized():  # the calling program has joined a cluster, and will leave it
+        yield ray
+        return
+    try:
+        if address != "auto":
+            _check_reachable(address)
+        ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
+    except (OSError, RuntimeError) as error:
+        cause = getattr(error, "strerror", None) or str(error).strip().partition("\n")[0]
+        raise DeviceError(
+            f"{address}: cannot join a Ray cluster there ({cause}). See `ray status`."
+        ) from error
+    try:
+        yield ray
+    finally:
+        ray.shutdown()
+
+
+def _check_reachable(address: str) -> None:
+    """Ray would try a wrong address for minutes, and takes some words as a wish for a new cluster."""
+    try:
+        parts = urlsplit(address if "://" in address else f"//{address}")
+        host, port = parts.hostname, parts.port
+    except ValueError:
+        host = port = None
+    if not host or not port:
+        raise UsageError(f"'{address}' is not the address of a Ray cluster. Give HOST:PORT, or auto.")
+    socket.create_connection((host, port), timeout=10).close()
+
+
+def _run(job: Job, folder: Path, options: Options, fingerprint: str) -> Result | UnveilError:
+    try:
+        os.chdir(folder)  # so that messages name the files as the user did
+        processor = Processor(options)  # the model is loaded once a process
+    except (OSError, UnveilError) as error:
+        return UnveilError(
+            f"{job.source}: a worker cannot start ({error}). Give every machine the same files."
+        )
+    if processor.fingerprint != fingerprint:
+        return UnveilError(f"{job.source}: a worker has another model. Install the same unveil everywhere.")
+    return Worker(processor).run(job, lambda share: None)

@@ -1,0 +1,65 @@
+"""Find the photos that a batch is asked for."""
+
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from unveil.errors import ImageError
+from unveil.images.formats import IMAGE_SUFFIXES, UNSUPPORTED_SUFFIXES
+from unveil.jobs.records import Records, place
+
+
+@dataclass(frozen=True)
+class Input:
+    path: Path
+    folder: Path = Path()
+    """Its sub-folder, within the folder that was named."""
+    named: bool = True
+    """Whether it was named itself."""
+
+
+@dataclass
+class Found:
+    inputs: list[Input] = field(default_factory=list)
+    faults: list[tuple[Path, ImageError]] = field(default_factory=list)
+    other_files: int = 0
+    """How many files in the folders are not pictures."""
+
+
+def find(paths: Sequence[Path], output_folder: Path | None, ending: str, records: Records) -> Found:
+    """Each photo once, in a fixed order, without the outputs of earlier runs."""
+    found = Found()
+    unique: dict[bytes, Input] = {}
+    for path in paths:
+        inputs = list(_walk(path, output_folder, found)) if os.path.isdir(path) else [Input(path)]  # noqa: PTH112
+        if not inputs and not any(faulty == path for faulty, _ in found.faults):
+            found.faults.append((path, ImageError(f"{path}: holds no pictures. Check the path.")))
+        for one in inputs:
+            unique.setdefault(place(one.path), one)
+
+    def is_earlier_output(one: Input) -> bool:
+        source = records.source_of(one.path)
+        if source in unique:
+            return True
+        has_output_name = not one.named and one.path.stem.endswith(ending)
+        return has_output_name and (source is not None or records.has_content_of(one.path))
+
+    found.inputs = [one for one in unique.values() if not is_earlier_output(one)]
+    return found
+
+
+def _walk(root: Path, output_folder: Path | None, found: Found) -> Iterator[Input]:
+    def report(error: OSError) -> None:
+        message = f"{error.filename}: cannot be read ({error.strerror}). Check its permissions."
+        found.faults.append((Path(error.filename), ImageError(message)))
+
+    outputs = output_folder and place(output_folder)
+    for parent, folders, files in os.walk(root, onerror=report):
+        folders[:] = sorted(one for one in folders if one[0] != "." and place(Path(parent, one)) != outputs)
+        folder = Path(parent).relative_to(root)
+        for path in (Path(parent, name) for name in sorted(files) if name[0] != "."):
+            if path.suffix.lower() in IMAGE_SUFFIXES or path.suffix.lower() in UNSUPPORTED_SUFFIXES:
+                yield Input(path, folder, named=False)
+            else:
+                found.other_files += 1

@@ -1,0 +1,82 @@
+"""One file's way from its source to a finished file under a hidden name."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from unveil.atomic import writing
+from unveil.errors import UnveilError
+from unveil.images import Encoded, encode_photo, naming, output_format, read_bytes
+from unveil.images.convert import trim
+from unveil.jobs.photos import Progress, process_photo
+from unveil.jobs.records import digest
+from unveil.runtime import Processor
+
+PIXELS_IN_FLIGHT = 100_000_000
+
+
+@dataclass(frozen=True)
+class Job:
+    source: Path
+    target: Path
+    partial: Path
+    """Where the result waits until the batch gives it its final name. A retry writes here again."""
+
+
+@dataclass(frozen=True)
+class Result:
+    source_digest: str
+    target_digest: str
+    notes: tuple[str, ...]
+
+
+class Worker:
+    """Runs jobs from any number of threads. They decode and encode at once, and take turns at the model."""
+
+    def __init__(self, processor: Processor) -> None:
+        self._processor = processor
+        self._model_turn = threading.Lock()
+        self._arrival_turn = threading.Lock()
+        self._room = threading.Condition()
+        self._pixels = 0
+
+    def run(self, job: Job, progress: Progress) -> Result | UnveilError:
+        try:
+            return self._run(job, progress)
+        except UnveilError as error:
+            error.__cause__ = error.__context__ = None  # their tracebacks would keep the pixels alive
+            return error.with_traceback(None)
+
+    def _run(self, job: Job, progress: Progress) -> Result:
+        format = output_format(job.target.suffix)
+        with naming(job.source):
+            encoded = Encoded.of(read_bytes(job.source), job.source.suffix)
+        source_digest = digest(encoded.data)
+        with self._room_for(encoded.size[0] * encoded.size[1]):
+            with naming(job.source):
+                progress(0)
+                photo = trim(encoded.decode(), format)
+                del encoded
+                with self._model_turn:
+                    progress(0)
+                    photo = process_photo(photo, self._processor, progress)
+                data, notes = encode_photo(photo, format)
+            del photo
+            with writing(job.target):
+                job.partial.write_bytes(data)
+        return Result(source_digest, digest(data), notes)
+
+    @contextmanager
+    def _room_for(self, pixels: int) -> Iterator[None]:
+        """Wait until the pictures in memory leave room for this one. A huge one is there alone."""
+        with self._arrival_turn, self._room:
+            self._room.wait_for(lambda: not self._pixels or self._pixels + pixels <= PIXELS_IN_FLIGHT)
+            self._pixels += pixels
+        try:
+            yield
+        finally:
+            with self._room:
+                self._pixels -= pixels
+                self._room.notify_all()

@@ -1,0 +1,103 @@
+"""Choose each input's output, so that no two share one."""
+
+import os
+import unicodedata
+from collections import Counter
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from unveil.errors import ImageError, UsageError
+from unveil.images import output_format, read_bytes
+from unveil.images.formats import IMAGE_SUFFIXES, UNSUPPORTED_SUFFIXES, WRITABLE, recognise
+from unveil.jobs.inputs import Input
+from unveil.jobs.records import place
+from unveil.options import Task
+
+ENDINGS: dict[Task, str] = {"denoise": "_denoised", "restore": "_restored"}
+
+
+@dataclass(frozen=True)
+class Destination:
+    """One file, or a folder, or neither: beside each input."""
+
+    file: Path | None = None
+    folder: Path | None = None
+    suffix: str | None = None
+
+    @classmethod
+    def parse(cls, inputs: Sequence[Path], output: str | Path | None, format: str | None) -> "Destination":
+        suffix = None
+        if format is not None:
+            output_format(format)
+            suffix = f".{format.lower().removeprefix('.')}"
+        if output is None:
+            return cls(suffix=suffix)
+        path = Path(output)
+        names_a_picture = path.suffix.lower() in IMAGE_SUFFIXES | UNSUPPORTED_SUFFIXES
+        one_file = len(inputs) == 1 and not os.path.isdir(inputs[0])  # noqa: PTH112
+        is_folder = os.path.isdir(path) or str(output).endswith(("/", os.sep))  # noqa: PTH112
+        if is_folder or not (names_a_picture or (one_file and path.suffix[1:].isalpha())):
+            return cls(folder=path, suffix=suffix)
+        if not one_file:
+            raise UsageError(f"{path}: is one file, but there can be several inputs. Name a folder.")
+        try:
+            chosen = output_format(path.suffix)
+        except UsageError as error:
+            raise UsageError(f"{path}: {error} For a folder, end its name with a slash.") from None
+        if suffix and output_format(suffix) is not chosen:
+            raise UsageError(
+                f"{path}: its suffix is not that of the format '{format}'. Give just one of them."
+            )
+        return cls(file=path)
+
+
+def choose_targets(inputs: Sequence[Input], destination: Destination, ending: str) -> list[Path]:
+    if destination.file:
+        return [destination.file] * len(inputs)
+
+    def target(one: Input, stem: str) -> Path:
+        suffix = destination.suffix or _own_suffix(one.path)
+        if destination.folder:
+            return destination.folder / one.folder / f"{stem}{suffix}"
+        return one.path.parent / f"{stem}{ending}{suffix}"
+
+    stems = [one.path.stem for one in inputs]
+    targets = list(map(target, inputs, stems))
+    marks: list[Callable[[int], str]] = [
+        lambda index: inputs[index].path.suffix[1:],
+        lambda index: inputs[index].path.absolute().parent.name,
+    ]
+    while clashes := _clashes(targets):
+        mark = marks.pop(0) if marks else None
+        for group in clashes:
+            labels = list(map(mark, group)) if mark else [str(number + 1) for number in range(len(group))]
+            if len({label.casefold() for label in labels}) > 1:
+                for index, label in zip(group, labels, strict=True):
+                    stems[index] += f"_{label}"
+                    targets[index] = target(inputs[index], stems[index])
+    return targets
+
+
+def _own_suffix(path: Path) -> str:
+    """The input's own, or a TIFF's where its format cannot be written."""
+    if path.suffix.lower() in WRITABLE:
+        return path.suffix
+    if path.suffix.lower() not in IMAGE_SUFFIXES:
+        with suppress(ImageError):  # the job reports it
+            return recognise(read_bytes(path, 256), path.suffix).suffixes[0]
+    return ".tif"
+
+
+def _clashes(targets: Sequence[Path]) -> list[list[int]]:
+    """The indices of targets that would be one file, on a disk that ignores case as many do."""
+    folders = {folder: os.fsdecode(place(folder)) for folder in {path.parent for path in targets}}
+    keys = [
+        unicodedata.normalize("NFC", f"{folders[path.parent]}/{path.name}").casefold() for path in targets
+    ]
+    groups: dict[str, list[int]] = {key: [] for key, count in Counter(keys).items() if count > 1}
+    for index, key in enumerate(keys):
+        if key in groups:
+            groups[key].append(index)
+    return list(groups.values())
