@@ -11,7 +11,7 @@ from unveil.images import exif, profiles, vips, xmp
 from unveil.images.codecs.jpeg_metadata import MAX_EXIF
 from unveil.images.formats import AVIF, HEIC, JPEG, TIFF, Format
 from unveil.images.orientation import upright
-from unveil.images.photo import CMYK, GREY, RGB, VIDEO, Frame, Photo
+from unveil.images.photo import CMYK, GREY, OTHER_PICTURES, RGB, VIDEO, Frame, Photo
 from unveil.pixels import from_unit, to_unit, white
 
 _BAND = 256  # rows converted at a time, to bound the memory
@@ -33,7 +33,7 @@ def convert(photo: Photo, format: Format) -> Photo:
     photo = trim(photo, format)
     notes = list(photo.notes)
     if photo.format == format.name:
-        untouched = (part for part in photo.attachments if part in (VIDEO, "the other pictures"))
+        untouched = (part for part in photo.attachments if part in (VIDEO, OTHER_PICTURES))
         return replace(photo, notes=(*notes, *(f"copied unchanged: {part}." for part in untouched)))
     notes += [
         f"left out of the {format.name}: {part}. Keep the format to keep it." for part in photo.attachments
@@ -86,8 +86,10 @@ def _turned_upright(frame: Frame) -> Frame:
     return replace(frame, pixels=pixels, metadata=replace(frame.metadata, exif=block, orientation=1))
 
 
-def _straight_alpha(frame: Frame, flatten: bool) -> Frame:
+def straight_alpha(frame: Frame, flatten: bool) -> Frame:
     """Undo premultiplication and, if asked, lay the picture on white."""
+    if not frame.has_alpha or not (flatten or frame.premultiplied):
+        return frame
     colours, paper = frame.colours, 0 if frame.colours == CMYK else 1
     result = frame.pixels[..., : colours if flatten else None].copy()
     for band in _bands(result):
@@ -108,8 +110,7 @@ def _fit_pixels(frame: Frame, format: Format, notes: list[str]) -> Frame:
         frame = replace(frame, pixels=frame.pixels[..., : frame.colours + 1])
     if frame.has_alpha and not format.alpha:
         notes.append(f"{name} cannot hold alpha (transparency), so it is laid on white. A PNG would keep it.")
-    if frame.has_alpha and (frame.premultiplied or not format.alpha):
-        frame = _straight_alpha(frame, flatten=not format.alpha)
+    frame = straight_alpha(frame, flatten=not format.alpha)
     if frame.colours == CMYK and not format.cmyk:
         notes.append(f"{name} cannot hold CMYK, so it is converted to sRGB. A TIFF would keep it.")
         frame = to_rgb(frame)

@@ -10,8 +10,16 @@ from unveil.pixels import MAX_PIXELS
 
 GREY, RGB, CMYK = 1, 3, 4
 
+# Attachments.
+AUXILIARIES = "the auxiliary pictures, such as a depth map"
+OTHER_PICTURES = "the other pictures"
 VIDEO = "the motion photo's video"
 GAIN_MAP = "the HDR gain map"
+
+# Notes that several formats give.
+FULL_COLOUR = "its palette cannot hold the new colours, so the result is full colour."
+STILL = "its animation or video is left out: the result is one still picture."
+UNSIGNED = "its Content Credentials are left out, as they vouch for the old pixels."
 
 
 @dataclass(frozen=True)
@@ -79,7 +87,7 @@ def widen(levels: np.ndarray, bits: int) -> np.ndarray:
     dtype = np.dtype(np.uint8 if bits <= 8 else np.uint16)
     if bits == 8 * dtype.itemsize:
         return levels
-    table = np.linspace(0, np.iinfo(dtype).max, 2**bits).round().astype(dtype)
+    table = np.linspace(0, 256**dtype.itemsize - 1, 2**bits).round().astype(dtype)
     return table[levels.astype(dtype, copy=False)]
 
 

@@ -33,6 +33,7 @@ class Outcome:
 @dataclass
 class Summary:
     outcomes: list[Outcome] = field(default_factory=list)
+    earlier_outputs: int = 0
     other_files: int = 0
 
     def count(self, status: Status) -> int:
@@ -40,7 +41,8 @@ class Summary:
 
     def __str__(self) -> str:
         line = f"{self.count('done')} done, {self.count('skipped')} skipped, {self.count('failed')} failed."
-        return f"{line} Files that are not pictures: {self.other_files}." if self.other_files else line
+        ignored = (("Earlier outputs", self.earlier_outputs), ("Other files", self.other_files))
+        return line + "".join(f" {kind} left alone: {count}." for kind, count in ignored if count)
 
 
 class Batch:
@@ -70,7 +72,7 @@ class Batch:
         pairs = zip(found.inputs, targets, strict=True)
         self._pairs = [(one.path, target) for one, target in pairs if one.named or one.path not in beside]
         self._faults = [Outcome(path, None, "failed", error=error) for path, error in found.faults]
-        self.summary = Summary(other_files=found.other_files)
+        self.summary = Summary([], found.earlier_outputs, found.other_files)
 
     def __len__(self) -> int:
         return len(self._pairs) + len(self._faults)
@@ -139,7 +141,7 @@ class Batch:
         elif records.is_finished(source, target, self._settings(target)):
             return Outcome(source, target, "skipped")
         else:
-            fault = f"exists, and is not the result of {source} with these settings. Use --overwrite to replace it."
+            fault = f"exists, and is not from {source} with these settings. Use --overwrite to replace it."
         return Outcome(source, target, "failed", error=OutputError(f"{target}: {fault}"))
 
     def _finish(self, job: Job, result: Result | UnveilError, records: Records) -> Outcome:

@@ -23,6 +23,7 @@ class Input:
 class Found:
     inputs: list[Input] = field(default_factory=list)
     faults: list[tuple[Path, ImageError]] = field(default_factory=list)
+    earlier_outputs: int = 0
     other_files: int = 0
     """How many files in the folders are not pictures."""
 
@@ -40,12 +41,14 @@ def find(paths: Sequence[Path], output_folder: Path | None, ending: str, records
 
     def is_earlier_output(one: Input) -> bool:
         source = records.source_of(one.path)
-        if source in unique:
-            return True
-        has_output_name = not one.named and one.path.stem.endswith(ending)
-        return has_output_name and (source is not None or records.has_content_of(one.path))
+        if one.named:  # as by a shell's `*.jpg`
+            return source in unique and records.has_content_of(one.path)
+        if one.path.stem.endswith(ending):
+            return source is not None or records.has_content_of(one.path)
+        return source in unique
 
     found.inputs = [one for one in unique.values() if not is_earlier_output(one)]
+    found.earlier_outputs = len(unique) - len(found.inputs)
     return found
 
 

@@ -89,7 +89,7 @@ class Records:
             return self._database.execute(query, values).fetchall()
         except (OSError, sqlite3.Error) as error:
             self.fault = (
-                f"{self._path}: cannot be used ({getattr(error, 'strerror', error)}), so a later run will not "
-                "skip these files. Delete it, or set UNVEIL_CACHE to a writable folder."
+                f"{self._path}: cannot be used ({getattr(error, 'strerror', error)}), so a later run "
+                "will not skip these files. Delete it, or set UNVEIL_CACHE to a writable folder."
             )
             return []

@@ -10,24 +10,21 @@ from unveil.images.codecs import heif_pixels
 from unveil.images.containers import items
 from unveil.images.containers.items import Container, Item, Property, Reference
 from unveil.images.formats import AVIF, HEIC, Format
-from unveil.images.photo import GAIN_MAP, VIDEO, Metadata, Photo, plain_frame
+from unveil.images.photo import (
+    AUXILIARIES,
+    GAIN_MAP,
+    OTHER_PICTURES,
+    STILL,
+    VIDEO,
+    Metadata,
+    Photo,
+    plain_frame,
+)
 
 _TURNS = (b"irot", b"imir")
 # Properties of the coded pixels, which the new ones bring with them.
 _CODING = {b"hvcC", b"av1C", b"ispe", b"pixi", b"clap", b"colr", b"a1op", b"a1lx", b"lsel"}
-_CODING_BRANDS = {
-    b"avis",
-    b"msf1",
-    b"hevc",
-    b"hevx",
-    b"iso8",
-    b"heic",
-    b"heix",
-    b"MA1A",
-    b"MA1B",
-    b"MiHB",
-    b"MiHA",
-}
+_CODING_BRANDS = {b"heic", b"heix", b"MA1A", b"MA1B", b"MiHB", b"MiHA"}
 _ALPHA = (b"urn:mpeg:mpegB:cicp:systems:auxiliary:alpha", b"urn:mpeg:hevc:2015:auxid:1")
 _XMP_LABEL = b"\0application/rdf+xml\0"
 
@@ -65,7 +62,7 @@ def decode(data: bytes) -> Photo:
 
     metadata, notes = _read_metadata(container, coded), []
     if container.outside & {b"mpvd", b"moov"} or xmp.claims_video(metadata.xmp):
-        notes.append("its video or animation is left out: the result is the still picture.")
+        notes.append(STILL)
         metadata = replace(metadata, xmp=xmp.without_claims(metadata.xmp, [VIDEO]))
     attachments = _attachments(container)
     premultiplied = bool(container.targets(b"prem", container.primary))
@@ -139,9 +136,7 @@ def _attachments(container: Container) -> tuple[str, ...]:
         if item.kind == b"tmap" or b"hdrgainmap" in item.find(b"auxC"):
             found.append(GAIN_MAP)
         elif item.find(b"ispe") and key not in own and key not in parts and key not in thumbnails:
-            found.append(
-                "the auxiliary pictures, such as a depth map" if item.find(b"auxC") else "the other pictures"
-            )
+            found.append(AUXILIARIES if item.find(b"auxC") else OTHER_PICTURES)
     return tuple(dict.fromkeys(found))
 
 

@@ -9,12 +9,13 @@ from unveil.images.codecs import jpeg_metadata
 from unveil.images.containers import segments
 from unveil.images.containers.segments import Header, Member, Segment
 from unveil.images.formats import JPEG, Format
-from unveil.images.photo import CMYK, GAIN_MAP, VIDEO, Frame, Photo, check_pixel_count
+from unveil.images.photo import AUXILIARIES, CMYK, GAIN_MAP, UNSIGNED, VIDEO, Frame, Photo, check_pixel_count
 
 MIN_QUALITY = 95
 
 _STANDARD_TABLE_SUM = 3688  # of the luminance table in Annex K, which quality 50 uses
 _GAIN_MAP_MARK = re.compile(rb"hdr-gain-map|hdrgainmap|iso:ts:21496", re.IGNORECASE)
+_VIDEO_MARK = re.compile(rb"ftyp(mp4|iso|qt)")
 _PICTURE, _VIEWS = b"\xff\xd8\xff", 0x02
 _LOST_PIXELS = re.compile("premature end|bad (Huffman|arithmetic) code|instead of RST", re.IGNORECASE)
 
@@ -34,52 +35,53 @@ def size(data: bytes) -> tuple[int, int]:
 
 
 def decode(data: bytes) -> Photo:
-    first = segments.read_header(data)
+    pictures, attachments = _survey(data)
+    first = next(iter(pictures.values()))
     if first.frame[0] != 8:
         raise UnsupportedFormatError(f"is a {first.frame[0]}-bit JPEG. Convert it to a 16-bit TIFF first.")
-    spans, headers = [(0, segments.find_end(data, first))], [first]
-    attachments = ["the JPEG comment"] if first.bodies(segments.COMMENT) else []
-    for member in sorted(_members(first.segments), key=lambda one: one.start):
-        if member.start < spans[-1][1] or not data.startswith(_PICTURE, member.start):
-            continue
-        header = segments.read_header(data, member.start)
-        if _GAIN_MAP_MARK.search(data, member.start, header.scan):
-            attachments.append(GAIN_MAP)
-        elif member.kind >> 16 == _VIEWS or (not member.kind and header.shape == first.shape):
-            spans.append((member.start, segments.find_end(data, header)))
-            headers.append(header)
-        elif not member.kind:
-            attachments.append("the auxiliary pictures, such as a depth map")
-    check_pixel_count(sum(header.shape[0] * header.shape[1] for header in headers))
-
-    notes = []
-    if has_video := re.compile(rb"ftyp(mp4|iso|qt)").search(data, spans[-1][1]) is not None:
-        attachments.append(VIDEO)
+    check_pixel_count(sum(header.shape[0] * header.shape[1] for header in pictures.values()))
+    frames, notes = [], []
     if any(map(_is_signature, first.segments)):
-        notes.append("its Content Credentials are left out, as they vouch for the old pixels.")
-    frames = []
-    ends = [start for start, _ in spans[1:]] + [len(data)]
-    for header, span, end in zip(headers, spans, ends, strict=True):
+        notes.append(UNSIGNED)
+    ends = [*(start for start, _ in pictures if start), len(data)]
+    for (span, header), end in zip(pictures.items(), ends, strict=True):
         pixels, complaint = vips.load("jpegload_buffer", data[slice(*span)], unlimited=True)
         cause = complaint.partition("\n")[0].split(": ")[-1]
         # A motion photo is more than its still, so it is passed on with the flaw that it has.
-        if _LOST_PIXELS.search(complaint) and not has_video:
+        if _LOST_PIXELS.search(complaint) and VIDEO not in attachments:
             raise ValueError(cause)
         if "Corrupt" in complaint or _LOST_PIXELS.search(complaint):
             notes.append(f"may be damaged ({cause}). Look at the result, or copy the file again.")
         kept = [one for one in header.segments if one.is_metadata and not _is_signature(one)]
         wrapping = _Wrapping(kept, _quality(header), span, data[span[1] : end])
         frames.append(Frame(pixels, pixels.shape[2], 8, jpeg_metadata.read(header), wrapping=wrapping))
-    if not has_video and xmp.claims_video(frames[0].metadata.xmp):
+    if VIDEO not in attachments and xmp.claims_video(frames[0].metadata.xmp):
         notes.append("says that it is a motion photo, but has no video.")
-    return Photo(
-        JPEG.name,
-        tuple(frames),
-        lossless=False,
-        subsampled=first.frame[7::3] == b"\x22\x11\x11",
-        attachments=tuple(dict.fromkeys(attachments)),
-        notes=tuple(notes),
-    )
+    subsampled = first.frame[7::3] == b"\x22\x11\x11"
+    return Photo(JPEG.name, tuple(frames), False, subsampled, attachments, tuple(notes))
+
+
+def _survey(data: bytes) -> tuple[dict[tuple[int, int], Header], tuple[str, ...]]:
+    """The pictures to process, by their spans in the file, and what else the file holds."""
+    first = segments.read_header(data)
+    end = segments.find_end(data, first)
+    pictures = {(0, end): first}
+    attachments = ["the JPEG comment"] if first.bodies(segments.COMMENT) else []
+    if _VIDEO_MARK.search(data, end):
+        attachments.append(VIDEO)
+    for member in sorted(_members(first.segments), key=lambda one: one.start):
+        # Editors often drop the further pictures and leave the index.
+        if member.start < end or not data.startswith(_PICTURE, member.start):
+            continue
+        header = segments.read_header(data, member.start)
+        end = segments.find_end(data, header)
+        if _GAIN_MAP_MARK.search(data, member.start, header.scan):
+            attachments.append(GAIN_MAP)
+        elif member.kind >> 16 == _VIEWS or (not member.kind and header.shape == first.shape):
+            pictures[member.start, end] = header
+        elif not member.kind:
+            attachments.append(AUXILIARIES)
+    return pictures, tuple(dict.fromkeys(attachments))
 
 
 def encode(photo: Photo, format: Format) -> bytes:

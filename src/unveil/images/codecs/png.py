@@ -1,5 +1,6 @@
 """PNG of every depth and colour type."""
 
+import re
 import struct
 import zlib
 from collections.abc import Iterator
@@ -10,7 +11,7 @@ import numpy as np
 from unveil.images import exif, profiles, vips
 from unveil.images.containers import photoshop
 from unveil.images.formats import PNG, Format
-from unveil.images.photo import Metadata, Photo, narrow, plain_frame, widen
+from unveil.images.photo import FULL_COLOUR, STILL, UNSIGNED, Metadata, Photo, narrow, plain_frame, widen
 
 Chunk = tuple[bytes, memoryview | bytes]
 
@@ -19,6 +20,7 @@ _PALETTE = 3
 _INCHES_A_METRE = 1 / 0.0254
 _MAX_INFLATED = 2**26
 _XMP, _RAW_PROFILE = b"XML:com.adobe.xmp", b"Raw profile type "
+_NAME_LENGTH_DIGITS = re.compile(rb"\n.*\n *(\d{1,9})\n([0-9a-fA-F\s]*)")
 _TEXTS = (b"tEXt", b"zTXt", b"iTXt")
 # A lower-case last letter marks a chunk that may be copied to new pixels. These are known to be so too.
 _STILL_TRUE = {b"gAMA", b"cHRM", b"sRGB", b"iCCP", b"cICP", b"mDCV", b"cLLI", b"tIME", b"sCAL", b"sTER"}
@@ -36,11 +38,11 @@ def decode(data: bytes) -> Photo:
     depth, colour_type = data[24:26]
     notes = []
     if colour_type == _PALETTE:
-        notes.append("its palette cannot hold the new colours, so the result is full colour.")
+        notes.append(FULL_COLOUR)
     if b"acTL" in kinds:
-        notes.append("is an animation, and only its first frame is kept.")
+        notes.append(STILL)
     if b"caBX" in kinds:
-        notes.append("its Content Credentials are left out, as they vouch for the old pixels.")
+        notes.append(UNSIGNED)
     texts = dict(_texts(chunks))
     frame = plain_frame(
         pixels,
@@ -99,9 +101,9 @@ def _texts(chunks: list[tuple[bytes, bytes]]) -> Iterator[tuple[bytes, bytes]]:
             text = _inflate(text) if compressed else text
         if not key.startswith(_RAW_PROFILE):
             yield key, text
-            continue
-        with suppress(ValueError):
-            yield key.lower(), bytes.fromhex(text.split(b"\n", 3)[-1].decode())
+        elif match := _NAME_LENGTH_DIGITS.match(text):
+            digits = b"".join(match[2].split())
+            yield key.lower(), bytes.fromhex(digits[: 2 * min(int(match[1]), len(digits) // 2)].decode())
 
 
 def _read_metadata(chunks: dict[bytes, bytes], texts: dict[bytes, bytes], grey: bool) -> Metadata:

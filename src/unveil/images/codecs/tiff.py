@@ -19,7 +19,18 @@ from unveil.images import exif
 from unveil.images.containers import ifd, photoshop
 from unveil.images.containers.ifd import LONG, SHORT, entry
 from unveil.images.formats import RAW, TIFF, Format
-from unveil.images.photo import CMYK, GREY, RGB, Frame, Metadata, Photo, check_pixel_count, narrow, widen
+from unveil.images.photo import (
+    CMYK,
+    FULL_COLOUR,
+    GREY,
+    RGB,
+    Frame,
+    Metadata,
+    Photo,
+    check_pixel_count,
+    narrow,
+    widen,
+)
 
 logging.getLogger("tifffile").addHandler(logging.NullHandler())
 
@@ -27,7 +38,7 @@ _STRIP_BYTES = 2**18
 _XMP, _IPTC, _PHOTOSHOP, _ICC, _LAYERS, _DNG_VERSION = 700, 33723, 34377, 34675, 37724, 50706
 _NOT_EXIF = {254, 297, _XMP, _IPTC, _PHOTOSHOP, _ICC}
 _ASSOCIATED, _UNASSOCIATED = 1, 2
-_COLOURS = {
+_COLOURS: dict[int, int] = {
     PHOTOMETRIC.MINISWHITE: GREY,
     PHOTOMETRIC.MINISBLACK: GREY,
     PHOTOMETRIC.MASK: GREY,
@@ -64,7 +75,7 @@ def decode(data: bytes) -> Photo:
         frames = tuple(_frame(*pair, data) for pair in zip(pages, directories, strict=True))
     notes = []
     if any(page.photometric == PHOTOMETRIC.PALETTE for page in pages):
-        notes.append("its palette cannot hold the new colours, so the result is full colour.")
+        notes.append(FULL_COLOUR)
     if any(_LAYERS in one for one in directories):
         notes.append("its Photoshop layers are left out: the result is the flattened picture.")
     if any(page.subifds for page in pages):
@@ -182,7 +193,7 @@ def _strips(frame: Frame, wrapping: _Wrapping, rows: int, order: str) -> Iterato
         if bits % 8:
             raw = imagecodecs.packints_encode(strip.ravel(), bits, runlen=strip[0].size)
         else:
-            raw = strip.astype(strip.dtype.newbyteorder(order), copy=False).tobytes()
+            raw = strip.astype(order + strip.dtype.str[1:], copy=False).tobytes()
         yield bytes(imagecodecs.deflate_encode(raw, 1) if wrapping.compressed else raw)
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from unveil.images import exif, vips
 from unveil.images.formats import WEBP, Format
-from unveil.images.photo import Metadata, Photo, plain_frame
+from unveil.images.photo import STILL, Metadata, Photo, plain_frame
 
 QUALITY = 95
 
@@ -38,7 +38,7 @@ def decode(data: bytes) -> Photo:
         orientation=exif.orientation(block),
     )
     lossy = b"VP8 " in chunks
-    notes = ("is an animation, and only its first frame is kept.",) if b"ANIM" in chunks else ()
+    notes = (STILL,) if b"ANIM" in chunks else ()
     frame = plain_frame(pixels, metadata=metadata)
     return Photo(WEBP.name, (frame,), lossless=not lossy, subsampled=lossy, notes=notes)
 

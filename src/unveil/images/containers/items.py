@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+_SEQUENCE_BRANDS = {b"avis", b"avio", b"hevc", b"hevx", b"iso8", b"msf1"}  # tracks are not written back
 _REBUILT = {b"pitm", b"iinf", b"iloc", b"iref", b"iprp", b"idat", b"free"}
 
 
@@ -90,6 +91,7 @@ def read(data: bytes) -> Container:
         raise EOFError
     file_type = data[slice(*top[b"ftyp"])]
     brands = [file_type[at : at + 4] for at in (0, *range(8, len(file_type), 4))]
+    brands = [brand for brand in brands if brand not in _SEQUENCE_BRANDS]
     boxes = _boxes(data[slice(*top[b"meta"])][4:])
     meta = dict(boxes)
     items = {}
@@ -138,7 +140,8 @@ def _read_properties(boxes: list[tuple[bytes, bytes]], items: dict[int, Item]) -
             for _ in range(fields.number(1)):
                 essential, index = divmod(fields.number(width), 2 ** (8 * width - 1))
                 if index:
-                    item.properties.append(Property(*pool[index - 1], bool(essential)))
+                    kind, body = pool[index - 1]
+                    item.properties.append(Property(kind, body, bool(essential)))
 
 
 def _box(kind: bytes, *parts: bytes) -> bytes:
@@ -146,8 +149,7 @@ def _box(kind: bytes, *parts: bytes) -> bytes:
 
 
 def write(container: Container) -> bytes:
-    major, *compatible = container.brands
-    file_type = _box(b"ftyp", major, bytes(4), *dict.fromkeys(compatible))
+    file_type = _box(b"ftyp", container.brands[0], bytes(4), *dict.fromkeys(container.brands))
     start = len(file_type) + len(_meta(container, 0)) + 8
     content = (item.data for _, item in sorted(container.items.items()) if not item.inline)
     return file_type + _meta(container, start) + _box(b"mdat", *content)

@@ -1,0 +1,40 @@
+"""Serve the page on the loopback interface."""
+
+import os
+import socket
+from collections.abc import Callable, Sequence
+
+import uvicorn
+
+from unveil.errors import UsageError
+from unveil.options import Device
+from unveil.web.album import Album
+from unveil.web.app import make_app
+
+LOOPBACK = "127.0.0.1"
+
+
+def serve(models: Sequence[str], device: Device, port: int, announce: Callable[[str], None]) -> None:
+    """Run until interrupted. `announce` is given the address once the page can be asked for."""
+    album = Album(models, device)
+    try:
+        listener = socket.create_server((LOOPBACK, port))
+    except OSError as error:
+        cause = os.strerror(error.errno or 0)
+        raise UsageError(f"port {port}: cannot be opened ({cause}). Choose another with --port.") from error
+    with listener:
+        port = listener.getsockname()[1]
+        config = uvicorn.Config(
+            make_app(album, port),
+            log_level="critical",
+            lifespan="off",
+            ws="none",
+            proxy_headers=False,
+            server_header=False,
+            timeout_graceful_shutdown=1,
+        )
+        announce(f"http://{LOOPBACK}:{port}/")
+        try:
+            uvicorn.Server(config).run([listener])
+        finally:
+            album.close()
