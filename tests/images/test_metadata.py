@@ -99,7 +99,7 @@ def test_each_view_of_an_mpo_is_a_frame(tmp_path, rewrite):
         assert new.getpixel((3, 3)) == pytest.approx((level,) * 3, abs=2)
 
 
-@pytest.mark.parametrize("shape", [(48, 64), (64, 8300)], ids=["whole", "tiled"])
+@pytest.mark.parametrize("shape", [(48, 64), (64, 2100)], ids=["whole", "tiled"])
 def test_a_heic_keeps_its_gain_map(tmp_path, rewrite, shape):
     import pillow_heif
 
@@ -126,6 +126,7 @@ def test_raw_is_developed_with_the_cameras_white_balance(tmp_path, exiftool, tag
         (272, "s", 0, "One"),
         (274, "H", 1, 6),
         (50721, "2i", 9, [part for value in np.eye(3, dtype=int).flat for part in (value, 1)]),
+        *((60000 + index, "B", 4000, bytes(4000)) for index in range(20)),  # more than a JPEG could carry
         (50728, "2I", 3, (1, 2, 1, 1, 1, 4)),
     ]
     with tifffile.TiffWriter(source := tmp_path / "a.DNG") as writer:

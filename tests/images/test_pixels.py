@@ -80,6 +80,18 @@ def test_heif_keeps_channels_and_depth_at_an_odd_size(tmp_path, rewrite, suffix,
     assert np.abs(to_unit(frame.pixels) - to_unit(~pixels)).mean() < 0.006
 
 
+@pytest.mark.parametrize("suffix", [".avif", ".heic", ".webp"])
+@pytest.mark.parametrize("width", [67, 2101], ids=["whole", "tiled"])
+def test_a_lossy_file_keeps_its_alpha_exactly(tmp_path, rewrite, suffix, width):
+    pixels = np.dstack([ramps(width=width), noise((45, width)) | 1])
+    photo = Photo("new", (plain_frame(pixels, metadata=Metadata(orientation=3)),), lossless=False)
+    (source := tmp_path / f"a{suffix}").write_bytes(encode_photo(photo, output_format(suffix))[0])
+    target, _ = rewrite(source)
+    for seen in (upright(np.asarray(ImageOps.exif_transpose(Image.open(target))), 3), read_pixels(target)):
+        np.testing.assert_array_equal(seen[..., 3], pixels[..., 3])
+        assert np.abs(seen - pixels.astype(int)).mean() < 2
+
+
 @pytest.mark.parametrize("suffix", [".jpg", ".png", ".tif", ".webp", ".avif", ".heic"])
 @pytest.mark.parametrize("orientation", range(1, 9))
 def test_every_orientation_looks_the_same_to_pillow(tmp_path, rewrite, suffix, orientation):

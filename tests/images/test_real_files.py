@@ -47,6 +47,14 @@ def test_the_others_are_refused_by_name(files):
             read_photo(path)
 
 
+def test_a_raw_file_that_lacks_its_last_tile_is_refused(data, tmp_path):
+    (path := tmp_path / "cut.dng").write_bytes(
+        (data / "formats/photoprism/canon_eos_6d.dng").read_bytes()[:-5000]
+    )
+    with pytest.raises(ImageError, match="ends early"):
+        read_photo(path)
+
+
 @pytest.mark.parametrize(
     ("name", "suffix"),
     [

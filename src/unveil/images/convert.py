@@ -116,14 +116,8 @@ def _fit_pixels(frame: Frame, format: Format, notes: list[str]) -> Frame:
         frame = to_rgb(frame)
     is_float = frame.pixels.dtype.kind == "f"
     if format is not TIFF and (is_float or frame.bits > format.max_bits):
-        was = (
-            "float values, so they are clipped to 0 to 1 and"
-            if is_float
-            else f"{frame.bits}-bit depth, so it is"
-        )
-        notes.append(
-            f"{name} cannot hold its {was} rounded to {format.max_bits} bits. A TIFF would keep all."
-        )
+        loss = "floats, so they are clipped and" if is_float else f"{frame.bits}-bit depth, so it is"
+        notes.append(f"{name} cannot hold its {loss} cut to {format.max_bits} bits. A TIFF would keep all.")
         pixels = _retyped(frame.pixels, np.uint8 if format.max_bits == 8 else np.uint16)
         frame = replace(frame, pixels=pixels, bits=format.max_bits)
     if frame.colours == GREY and not format.grey:

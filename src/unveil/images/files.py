@@ -10,9 +10,9 @@ from pathlib import Path
 import numpy as np
 
 from unveil.atomic import write_bytes
-from unveil.errors import ImageError, OutputError, UnveilError
+from unveil.errors import ImageError, ImageTooLargeError, OutputError, UnveilError
 from unveil.images.convert import convert, to_rgb
-from unveil.images.formats import Format, output_format, recognise
+from unveil.images.formats import RAW, Format, output_format, recognise
 from unveil.images.photo import Photo, check_pixel_count, plain_frame
 
 _HEAD = 256
@@ -50,6 +50,14 @@ class Encoded:
         check_pixel_count(height * width)
         return cls(data, format, (height, width))
 
+    @classmethod
+    def read(cls, path: Path) -> "Encoded":
+        head = _read_bytes(path, _USUAL_HEADER)
+        if len(head) < _USUAL_HEADER:
+            return cls.of(head, path.suffix)
+        _size_from_head(head, path.suffix)  # so that a huge file is refused without being read
+        return cls.of(_read_bytes(path), path.suffix)
+
     def decode(self) -> Photo:
         with _reading(self.format):
             return self.format.codec.decode(self.data)
@@ -76,7 +84,7 @@ def _first_line(error: Exception) -> str:
     ] or "it cannot be decoded"
 
 
-def read_bytes(path: Path, count: int = -1) -> bytes:
+def _read_bytes(path: Path, count: int = -1) -> bytes:
     try:
         if not stat.S_ISREG(path.stat().st_mode):
             raise ImageError("is not a file. Name a picture.")
@@ -103,16 +111,30 @@ def encode_photo(photo: Photo, format: Format) -> tuple[bytes, tuple[str, ...]]:
 
 def read_photo(path: Path) -> Photo:
     with naming(path):
-        return Encoded.of(read_bytes(path), path.suffix).decode()
+        return Encoded.read(path).decode()
+
+
+def read_format(path: Path) -> Format:
+    with naming(path):
+        return recognise(_read_bytes(path, _HEAD), path.suffix)
 
 
 def read_size(path: Path) -> tuple[int, int]:
     """Height and width as stored, from the header."""
     with naming(path):
-        try:
-            return Encoded.of(read_bytes(path, _USUAL_HEADER), path.suffix).size
-        except ImageError:  # some headers are long, or at the end
-            return Encoded.of(read_bytes(path), path.suffix).size
+        head = _read_bytes(path, _USUAL_HEADER)
+        return (head and _size_from_head(head, path.suffix)) or Encoded.read(path).size
+
+
+def _size_from_head(head: bytes, suffix: str) -> tuple[int, int] | None:
+    if recognise(head[:_HEAD], suffix) is RAW:
+        return None
+    try:
+        return Encoded.of(head, suffix).size
+    except ImageTooLargeError:
+        raise
+    except ImageError:  # some headers are long, or at the end
+        return None
 
 
 def read_pixels(path: Path) -> np.ndarray:

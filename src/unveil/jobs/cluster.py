@@ -72,7 +72,9 @@ def _joined(address: str) -> Iterator[Any]:
         if address != "auto":
             _check_reachable(address)
         ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
-    except (OSError, RuntimeError) as error:
+    except UsageError:
+        raise
+    except (ImportError, OSError, RuntimeError, ValueError) as error:
         cause = getattr(error, "strerror", None) or str(error).strip().partition("\n")[0]
         raise DeviceError(
             f"{address}: cannot join a Ray cluster there ({cause}). See `ray status`."

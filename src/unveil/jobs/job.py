@@ -8,7 +8,7 @@ from pathlib import Path
 
 from unveil.atomic import writing
 from unveil.errors import UnveilError
-from unveil.images import Encoded, encode_photo, naming, output_format, read_bytes
+from unveil.images import Encoded, encode_photo, naming, output_format
 from unveil.images.convert import trim
 from unveil.jobs.photos import Progress, process_photo
 from unveil.jobs.records import digest
@@ -52,13 +52,17 @@ class Worker:
     def _run(self, job: Job, progress: Progress) -> Result:
         format = output_format(job.target.suffix)
         with naming(job.source):
-            encoded = Encoded.of(read_bytes(job.source), job.source.suffix)
+            encoded = Encoded.read(job.source)
         source_digest = digest(encoded.data)
         with self._room_for(encoded.size[0] * encoded.size[1]):
             with naming(job.source):
                 progress(0)
                 photo = trim(encoded.decode(), format)
                 del encoded
+            with writing(job.target):  # an unwritable folder is found before the work, not after it
+                job.partial.touch()
+                job.partial.unlink()
+            with naming(job.source):
                 with self._model_turn:
                     progress(0)
                     photo = process_photo(photo, self._processor, progress)

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from unveil.errors import ImageError, UsageError
-from unveil.images import output_format, read_bytes
-from unveil.images.formats import IMAGE_SUFFIXES, UNSUPPORTED_SUFFIXES, WRITABLE, recognise
+from unveil.images import output_format, read_format
+from unveil.images.formats import IMAGE_SUFFIXES, UNSUPPORTED_SUFFIXES, WRITABLE
 from unveil.jobs.inputs import Input
 from unveil.jobs.records import place
 from unveil.options import Task
@@ -86,7 +86,7 @@ def _own_suffix(path: Path) -> str:
         return path.suffix
     if path.suffix.lower() not in IMAGE_SUFFIXES:
         with suppress(ImageError):  # the job reports it
-            return recognise(read_bytes(path, 256), path.suffix).suffixes[0]
+            return read_format(path).suffixes[0]
     return ".tif"
 
 

@@ -51,8 +51,8 @@ class Entry:
 class Album:
     def __init__(self, own_models: Sequence[str], device: Device) -> None:
         shipped = (name for name in BUILT_IN if model_path(name).exists())
-        self._models = list(dict.fromkeys([*own_models, *shipped]))
-        self.cards = [load_model(model).card for model in self._models]
+        self.models = list(dict.fromkeys([*own_models, *shipped]))
+        self.cards = [load_model(model).card for model in self.models]
         self._device = device
         self._entries: dict[str, Entry] = {}
         self._adding = threading.Lock()
@@ -60,10 +60,10 @@ class Album:
 
     def processor(self, model: int, strength: float = 1, grain: float = 0) -> Processor:
         """Models go by their place in `cards`, so that the page cannot name a file."""
-        if model >= len(self._models):
+        if model >= len(self.models):
             raise UsageError(f"There is no model {model}. Reload the page.")
         return Processor(
-            Options(self.cards[model].task, self._models[model], strength, grain, device=self._device)
+            Options(self.cards[model].task, self.models[model], strength, grain, device=self._device)
         )
 
     def add(self, name: str, data: bytes) -> tuple[str, Entry]:
@@ -86,6 +86,7 @@ class Album:
     def remove(self, key: str) -> None:
         if entry := self._entries.pop(key, None):
             entry.closed = True
+            entry.preview.close()
 
     def close(self) -> None:
         for key in list(self._entries):

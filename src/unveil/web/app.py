@@ -83,8 +83,10 @@ def _query(request: Request, kind: type[Query]) -> Query:
 
 
 def _setup(request: Request) -> Response:
+    album = _album(request)
+    pairs = zip(album.models, album.cards, strict=True)
     models = [
-        {"name": card.name, "task": card.task, "about": card.description} for card in _album(request).cards
+        {"name": Path(model).name, "task": card.task, "about": card.description} for model, card in pairs
     ]
     return JSONResponse({"models": models, "tile": TILE, "maxUpload": MAX_UPLOAD})
 

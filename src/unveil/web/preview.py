@@ -51,14 +51,15 @@ class Preview:
                 results[key] = processor(self._pixels)
         return self._picture([self._pixels[area], results[key] if key else results[key][area]], shrink)
 
+    def close(self) -> None:
+        _results.cache_clear()
+
     def _stored_area(self, row: int, column: int) -> Area:
         """Where an upright tile lies in the stored pixels."""
         shown = np.s_[row * TILE : (row + 1) * TILE, column * TILE : (column + 1) * TILE]
         shape = self._pixels.shape[:2]
-        places = (
-            upright(np.broadcast_to(axis, shape), self._orientation)[shown]
-            for axis in np.indices(shape, sparse=True)
-        )
+        indices = np.arange(shape[0])[:, None], np.arange(shape[1])
+        places = (upright(np.broadcast_to(one, shape), self._orientation)[shown] for one in indices)
         rows, columns = (slice(int(one.min()), int(one.max()) + 1) for one in places)
         return rows, columns
 

@@ -25,7 +25,7 @@ _TURNS = (b"irot", b"imir")
 # Properties of the coded pixels, which the new ones bring with them.
 _CODING = {b"hvcC", b"av1C", b"ispe", b"pixi", b"clap", b"colr", b"a1op", b"a1lx", b"lsel"}
 _CODING_BRANDS = {b"heic", b"heix", b"MA1A", b"MA1B", b"MiHB", b"MiHA"}
-_ALPHA = (b"urn:mpeg:mpegB:cicp:systems:auxiliary:alpha", b"urn:mpeg:hevc:2015:auxid:1")
+_ALPHA = (heif_pixels.AV1_ALPHA, heif_pixels.HEVC_ALPHA)
 _XMP_LABEL = b"\0application/rdf+xml\0"
 
 
@@ -73,8 +73,7 @@ def decode(data: bytes) -> Photo:
 
 def encode(photo: Photo, format: Format) -> bytes:
     frame = photo.frames[0]
-    code = heif_pixels.encode_av1 if format is AVIF else heif_pixels.encode_hevc
-    container = items.read(code(photo, exact=photo.lossless and frame.wrapping is not None))
+    container = heif_pixels.encode(photo, format, exact=photo.lossless and frame.wrapping is not None)
     if frame.wrapping:
         turns = [one for one in frame.wrapping.items[frame.wrapping.primary].properties if one.kind in _TURNS]
         container = _grafted(copy.deepcopy(frame.wrapping), container)
@@ -109,19 +108,14 @@ def _pixel_items(container: Container) -> list[int]:
 
 def _grafted(old: Container, new: Container) -> Container:
     described = [one for one in old.items[old.primary].properties if one.kind not in {*_CODING, *_TURNS}]
-    first_free, gone = old.unused_id(), set(_pixel_items(old)) - {old.primary}
+    gone = set(_pixel_items(old)) - {old.primary}
     old.items = {key: item for key, item in old.items.items() if key not in gone}
     references = (
         one._replace(targets=tuple(to for to in one.targets if to not in gone)) for one in old.references
     )
     old.references = [one for one in references if one.targets and one.source not in gone]
 
-    keys = {key: first_free + index for index, key in enumerate(new.items)} | {new.primary: old.primary}
-    old.items |= {keys[key]: item for key, item in new.items.items()}
-    old.references += [
-        Reference(kind, keys[source], tuple(keys[to] for to in targets))
-        for kind, source, targets in new.references
-    ]
+    old.adopt(new, old.primary)
     old.items[old.primary].properties[:0] = described
     old.brands = new.brands + [brand for brand in old.brands if brand not in _CODING_BRANDS]
     return old

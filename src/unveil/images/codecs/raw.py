@@ -4,7 +4,8 @@ import io
 import re
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from dataclasses import replace
 
 import rawpy
 
@@ -17,7 +18,7 @@ from unveil.images.photo import Metadata, Photo, plain_frame
 
 _ORIENTATIONS = (1, 2, 4, 3, 5, 8, 6, 7)  # by LibRaw's flip
 # Tags of the first directory that describe the photograph. The rest describe the sensor data or a preview.
-_ABOUT_THE_PHOTO = {270, 271, 272, 305, 306, 315, 18246, 33432, 34665, 34853, 50708, 50735, 50736}
+_ABOUT_THE_PHOTO = {270, 271, 272, 305, 306, 315, 18246, 33432, 50708, 50735, 50736}
 _SENSOR_PATTERN, _COLOUR_SPACE = 41730, 40961
 
 _copying_tags = threading.Lock()  # Exiv2's XMP toolkit is not safe for threads
@@ -29,6 +30,7 @@ def size(data: bytes) -> tuple[int, int]:
 
 
 def decode(data: bytes) -> Photo:
+    _check_complete(data)
     with _opened(data) as raw:
         orientation = _ORIENTATIONS[raw.sizes.flip % 8]
         pixels = raw.postprocess(
@@ -36,7 +38,7 @@ def decode(data: bytes) -> Photo:
         )
     found = _read_metadata(data)
     notes = () if found.exif else ("its EXIF cannot be read, so the result has none. Copy it with exiftool.",)
-    tags = {tag: one for tag, one in exif.tags(found.exif).items() if tag in _ABOUT_THE_PHOTO}
+    tags = exif.tags(found.exif)
     if isinstance(details := tags.get(exif.DIRECTORY), dict):
         details.pop(_SENSOR_PATTERN, None)
         details[_COLOUR_SPACE] = ifd.entry(ifd.SHORT, 1)
@@ -50,6 +52,15 @@ def decode(data: bytes) -> Photo:
         orientation=orientation,
     )
     return Photo(RAW.name, (plain_frame(pixels, metadata=metadata),), notes=notes)
+
+
+def _check_complete(data: bytes) -> None:
+    """LibRaw fills in some missing data without a word. These makers state its length reliably."""
+    first = exif.tags(data)
+    if ifd.DNG_VERSION in first or ifd.content(first, 271).startswith((b"Canon", b"NIKON")):
+        directories = [*ifd.directories(data), *ifd.children(data, first)]
+        if max(map(ifd.pixels_end, directories)) > len(data):
+            raise EOFError
 
 
 @contextmanager
@@ -72,17 +83,26 @@ def _read_metadata(data: bytes) -> Metadata:
 
     with _copying_tags:
         exiv2.LogMsg.setLevel(exiv2.LogMsg.Level.mute)
-        try:
-            source = exiv2.ImageFactory.open(data)
-            source.readMetadata()
-            carrier = exiv2.ImageFactory.create(exiv2.ImageType.jpeg)
-            if source.byteOrder() != exiv2.ByteOrder.invalidByteOrder:
+        for with_maker_note in (True, False):  # with it, the tags may not fit
+            with suppress(exiv2.Exiv2Error):
+                source = exiv2.ImageFactory.open(data)
+                source.readMetadata()
+                carrier = exiv2.ImageFactory.create(exiv2.ImageType.jpeg)
                 carrier.setByteOrder(source.byteOrder())
-            carrier.setExifData(source.exifData())
-            carrier.setIptcData(source.iptcData())
-            carrier.writeMetadata()
-            found = jpeg_metadata.read(segments.read_header(bytes(carrier.data())))
-            packet = source.xmpPacket().encode(errors="surrogateescape")
-        except exiv2.Exiv2Error:
-            return Metadata()
-    return Metadata(exif=found.exif, iptc=found.iptc, xmp=packet or ifd.content(exif.tags(data), 700))
+                carrier.setIptcData(source.iptcData())
+                for datum in source.exifData():
+                    if _is_wanted(datum.groupName(), datum.tag(), with_maker_note):
+                        carrier.exifData().add(datum)
+                carrier.writeMetadata()
+                found = jpeg_metadata.read(segments.read_header(bytes(carrier.data())))
+                packet = source.xmpPacket().encode(errors="surrogateescape")
+                return replace(found, xmp=packet or ifd.content(exif.tags(data), 700))
+    return Metadata()
+
+
+def _is_wanted(group: str, tag: int, with_maker_note: bool) -> bool:
+    if group == "Image":
+        return tag in _ABOUT_THE_PHOTO
+    if group in ("Photo", "GPSInfo"):
+        return with_maker_note or tag != ifd.MAKER_NOTE
+    return with_maker_note and not group.startswith(("Image", "SubImage", "SubThumb", "Thumbnail"))

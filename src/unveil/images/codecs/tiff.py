@@ -35,7 +35,7 @@ from unveil.images.photo import (
 logging.getLogger("tifffile").addHandler(logging.NullHandler())
 
 _STRIP_BYTES = 2**18
-_XMP, _IPTC, _PHOTOSHOP, _ICC, _LAYERS, _DNG_VERSION = 700, 33723, 34377, 34675, 37724, 50706
+_XMP, _IPTC, _PHOTOSHOP, _ICC, _LAYERS = 700, 33723, 34377, 34675, 37724
 _NOT_EXIF = {254, 297, _XMP, _IPTC, _PHOTOSHOP, _ICC}
 _ASSOCIATED, _UNASSOCIATED = 1, 2
 _COLOURS: dict[int, int] = {
@@ -93,7 +93,7 @@ def _is_raw(data: bytes) -> bool:
     """A RAW file under a TIFF's name, whose first page is only a preview."""
     first = _first(data)
     preview_first = ifd.number(first, 254) == 1 and 330 in first
-    return _DNG_VERSION in first or data[8:10] == b"CR" or preview_first
+    return ifd.DNG_VERSION in first or data[8:10] == b"CR" or preview_first
 
 
 def _frame(page: tifffile.TiffPage, directory: ifd.Directory, data: bytes) -> Frame:
@@ -107,9 +107,7 @@ def _frame(page: tifffile.TiffPage, directory: ifd.Directory, data: bytes) -> Fr
         or (dtype.kind != "f" and dtype.name not in ("bool", "uint8", "uint16"))
     ):
         raise UnsupportedFormatError(f"is a TIFF with {dtype} samples. Convert it to 16-bit or float first.")
-    if not page.dataoffsets or max(map(sum, zip(page.dataoffsets, page.databytecounts, strict=True))) > len(
-        data
-    ):
+    if not 0 < ifd.pixels_end(directory) <= len(data):
         raise EOFError
     check_pixel_count(page.size // 8)
     stored = page.asarray(squeeze=False, maxworkers=1)[:, 0]  # planes, rows, columns, samples

@@ -9,6 +9,7 @@ from unveil.images.photo import STILL, Metadata, Photo, plain_frame
 
 QUALITY = 95
 
+_SHARP_COLOUR_PIXELS = 64_000_000  # the better way to subsample needs much memory
 _PIXEL_CHUNKS = (b"ALPH", b"VP8 ", b"VP8L")
 _FLAGS = {b"ICCP": 0x20, b"EXIF": 0x08, b"XMP ": 0x04}
 _ALPHA_FLAG = 0x10
@@ -46,8 +47,8 @@ def decode(data: bytes) -> Photo:
 def encode(photo: Photo, format: Format) -> bytes:
     frame = photo.frames[0]
     lossless = {"lossless": True, "effort": 1, "Q": 20}  # here, Q is a second kind of effort
-    lossy = {"Q": QUALITY, "smart_subsample": True, "effort": 2}
     image = vips.to_image(frame.pixels)
+    lossy = {"Q": QUALITY, "smart_subsample": image.width * image.height <= _SHARP_COLOUR_PIXELS, "effort": 2}
     bare = image.webpsave_buffer(exact=True, keep="none", **(lossless if photo.lossless else lossy))
     coded = [chunk for chunk in _chunks(bare) if chunk[0] in _PIXEL_CHUNKS]
     metadata = frame.metadata

@@ -9,10 +9,10 @@ import numpy as np
 import numpy.typing as npt
 
 BYTE, ASCII, SHORT, LONG, RATIONAL, UNDEFINED = 1, 2, 3, 4, 5, 7
-MAKER_NOTE = 37500
+MAKER_NOTE, DNG_VERSION = 37500, 50706
 
 _SUBDIRECTORIES = {34665, 34853, 40965}  # EXIF, GPS and interoperability
-_POINTER_KINDS = {13, 18}
+_CHILDREN, _POINTER_KINDS = 330, {13, 18}
 _KINDS = {1: "u1", 2: "u1", 3: "u2", 4: "u4", 5: "2u4", 6: "i1", 7: "u1", 8: "i2", 9: "i4", 10: "2i4"}
 _KINDS |= {11: "f4", 12: "f8", 13: "u4", 16: "u8", 17: "i8", 18: "u8", 129: "u1"}
 _TYPES = {
@@ -71,6 +71,24 @@ def directories(data: bytes) -> Iterator[Directory]:
         yield directory
 
 
+def children(data: bytes, directory: Directory) -> list[Directory]:
+    """The pictures under a directory, where RAW files keep their sensor data."""
+    found = directory.get(_CHILDREN)
+    offsets = found.values[:16].tolist() if isinstance(found, Entry) else []
+    return [_read(data, offset, b"+" in data[2:4], depth=0)[0] for offset in offsets]
+
+
+def pixels_end(directory: Directory) -> int:
+    """The place after the last byte of a directory's strips or tiles."""
+    for tags in ((273, 279), (324, 325)):
+        offsets, counts = map(directory.get, tags)
+        if isinstance(offsets, Entry) and isinstance(counts, Entry):
+            return max(
+                map(sum, zip(offsets.values.tolist(), counts.values.tolist(), strict=False)), default=0
+            )
+    return 0
+
+
 def _read(data: bytes, offset: int, big: bool, depth: int) -> tuple[Directory, int]:
     order = byte_order(data)
     counter, word = (struct.Struct(order + code) for code in ("QQ" if big else "HI"))
@@ -88,7 +106,7 @@ def _read(data: bytes, offset: int, big: bool, depth: int) -> tuple[Directory, i
         if place + size > len(data):
             continue
         found = Entry(kind, np.frombuffer(data[place : place + size], dtype), place)
-        if tag not in _SUBDIRECTORIES and kind not in _POINTER_KINDS:
+        if tag == _CHILDREN or (tag not in _SUBDIRECTORIES and kind not in _POINTER_KINDS):
             directory[tag] = found
         elif tag in _SUBDIRECTORIES and depth < 2 and 0 < (target := number({0: found}, 0)) < len(data) - 2:
             directory[tag] = _read(data, int(target), big, depth + 1)[0]

@@ -63,6 +63,16 @@ class Container:
         groups = (body for kind, boxes in self.others if kind == b"grpl" for _, body in _boxes(boxes))
         return 1 + max([*self.items, *(int.from_bytes(body[4:8]) for body in groups)])
 
+    def adopt(self, other: "Container", key: int | None = None) -> int:
+        """Take in all the items of `other`. Returns the id of its primary one, which is `key` if given."""
+        first_free = self.unused_id()
+        keys = {old: first_free + index for index, old in enumerate(other.items)}
+        keys[other.primary] = key or keys[other.primary]
+        self.items |= {keys[old]: item for old, item in other.items.items()}
+        for kind, source, targets in other.references:
+            self.references.append(Reference(kind, keys[source], tuple(keys[to] for to in targets)))
+        return keys[other.primary]
+
 
 class _Fields(io.BytesIO):
     def number(self, size: int) -> int:
