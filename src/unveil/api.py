@@ -79,5 +79,4 @@ def _on_file(
 ) -> Path:
     from unveil.jobs import process_file  # arrays need no image library
 
-    output = None if target is None else Path(target)
-    return process_file(Path(source), output, options=options, format=format, overwrite=overwrite)
+    return process_file(source, target, options=options, format=format, overwrite=overwrite)

@@ -25,6 +25,11 @@ def from_unit(unit: np.ndarray, dtype: npt.DTypeLike) -> np.ndarray:
     return np.rint(levels.clip(0, white(dtype), out=levels), out=levels).astype(dtype)
 
 
+def quantise(unit: np.ndarray) -> np.ndarray:
+    """Clip and round as an 8-bit file would."""
+    return to_unit(from_unit(unit, np.uint8))
+
+
 def colour_channels(pixels: np.ndarray) -> np.ndarray:
     """A view, (H, W, 1) or (H, W, 3), without the alpha channel."""
     pixels = np.atleast_3d(pixels)

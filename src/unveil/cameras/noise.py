@@ -52,7 +52,7 @@ def random_sensor(rng: Generator, shot: float) -> Sensor:
 
 
 def random_processing(rng: Generator) -> Processing:
-    coarse = rng.uniform(0.35, 1)
+    coarse = rng.uniform(0.5, 1.2)
     medium = coarse * rng.uniform(0.05, 0.9)
     return Processing(
         luma_sigma=rng.uniform(0.6, 1.6),
@@ -90,12 +90,13 @@ def developed_raw(clean: np.ndarray, rng: Generator) -> Pair:
 
 def camera_jpeg(clean: np.ndarray, rng: Generator) -> Pair:
     """A camera's own JPEG: denoised, sharpened and compressed."""
-    clean = soften_chroma(clean, rng.uniform(0.5, 1.5))
+    # At full size, a camera's picture is softer than a reduced photo, in colour above all.
+    clean = soften_chroma(blur(clean, rng.uniform(0.2, 1.1)), rng.uniform(0.8, 2.5))
     if rng.random() < 0.5:
         clean = sharpen(clean, rng.uniform(0, 1), rng.uniform(0.8, 1.6))
     clean = clean.clip(0, 1)
     scale = log_uniform(rng, 0.55, 1.3) if rng.random() < 0.4 else 1
-    noise = _sensor_noise(clean, rng, log_uniform(rng, 0.01, 0.07), scale)
+    noise = _sensor_noise(clean, rng, log_uniform(rng, 0.012, 0.08), scale)
     noise = blur(noise, rng.uniform(0.3, 0.7))
     noisy = clean + random_processing(rng).apply(noise, clean)
     return _random_jpeg(noisy, rng, 88 if rng.random() < 0.65 else 65), clean
@@ -103,7 +104,7 @@ def camera_jpeg(clean: np.ndarray, rng: Generator) -> Pair:
 
 def white_noise(clean: np.ndarray, rng: Generator) -> Pair:
     """Gaussian noise with a deviation of up to 50 levels and a little more."""
-    sigma = rng.triangular(3, 22, 58) / 255
+    sigma = rng.triangular(3, 23, 56) / 255
     return clean + sigma * gaussian(rng, *clean.shape), clean
 
 

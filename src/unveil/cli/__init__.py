@@ -7,13 +7,14 @@ from typing import Annotated
 import typer
 
 from unveil import __version__
-from unveil.cli import process
+from unveil.cli import process, ui
 from unveil.cli.console import say
 from unveil.errors import UnveilError, UsageError
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
 app.command()(process.denoise)
 app.command()(process.restore)
+app.command()(ui.ui)
 
 
 def _show_version(wanted: bool) -> None:

@@ -9,6 +9,7 @@ import numpy as np
 
 from unveil.errors import DataError
 from unveil.images import IMAGE_SUFFIXES, read_pixels, read_size
+from unveil.pixels import as_rgb, to_unit
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,6 +18,10 @@ class Frame:
     """Where the picture is, for messages."""
     load: Callable[[], np.ndarray]
     size: Callable[[], tuple[int, int]]
+
+    def unit(self) -> np.ndarray:
+        """Float32 RGB with white at 1."""
+        return to_unit(as_rgb(self.load()))
 
     @classmethod
     def of_file(cls, path: Path) -> "Frame":
@@ -29,6 +34,12 @@ class Pair:
     camera: str
     degraded: Frame
     clean: Frame
+    reference_frames: int = 0
+    """If `clean` is only a mean of noisy frames, their number."""
+
+    @property
+    def key(self) -> str:
+        return f"{self.camera}/{self.name}"
 
 
 def picture_files(folder: Path) -> list[Path]:

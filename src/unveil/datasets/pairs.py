@@ -37,6 +37,10 @@ def find_pairs(root: Path) -> list[Pair]:
     return pairs
 
 
+def has_pairs(root: Path) -> bool:
+    return next(_walk(root), None) is not None
+
+
 def _walk(root: Path) -> Iterator[Pair]:
     for parent, folders, files in os.walk(root, followlinks=True):
         folder = Path(parent)

@@ -7,6 +7,7 @@ from pydantic import Field, model_validator
 from unveil.schema import Strict
 
 Width = Annotated[int, Field(ge=1, le=1024)]
+Dilation = Annotated[int, Field(ge=1, le=32)]
 Depth = Annotated[int, Field(ge=0, le=64)]
 
 
@@ -61,12 +62,14 @@ class DAGFConfig(Strict):
     width: Width = Field(48, ge=8, multiple_of=2)
     groups: int = Field(3, ge=1, le=5)
     blocks: int = Field(4, ge=1, le=16)
+    dilations: tuple[Dilation, ...] = Field((1, 2, 4, 8), min_length=1, max_length=8)
+    """The branches of a block in the first group. Each later group doubles them."""
     backbone: Literal["lrnet", "context"] = "lrnet"
     """`context` is a plain stack of `blocks` dilated convolutions, as in the deep guided filter."""
     guide: Literal["atrous", "conv3x3", "conv1x1", "none"] = "atrous"
     """The transform F. With `none` there is no guided filter, and LRNet sees the full resolution."""
     guide_width: Width = 8
-    guide_dilations: tuple[Annotated[int, Field(ge=1, le=32)], ...] = Field((1, 2, 4, 8), min_length=1)
+    guide_dilations: tuple[Dilation, ...] = Field((1, 2, 4, 8), min_length=1)
     local_width: Width = 32
     convolution: Literal["smoothed", "parallel", "atrous", "plain"] = "smoothed"
     smoother: Literal["full", "separable"] = "full"
@@ -76,6 +79,12 @@ class DAGFConfig(Strict):
     attention: Literal["ffa", "eca", "none"] = "ffa"
     output: Literal["picture", "correction"] = "picture"
     """`correction` adds the result to the input, in place of the published tanh."""
+
+    @model_validator(mode="after")
+    def _correction_has_its_parts(self) -> Self:
+        if self.output == "correction" and (self.backbone == "context" or self.guide == "none"):
+            raise ValueError("output = 'correction' needs LRNet and a guided filter")
+        return self
 
 
 Architecture = Annotated[

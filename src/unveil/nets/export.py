@@ -1,5 +1,6 @@
 """A network as an ONNX graph with free height and width, and the overlap that its tiles need."""
 
+import copy
 import io
 import warnings
 
@@ -29,7 +30,10 @@ def measure_margin(network: Network) -> int | None:
 
 
 def to_onnx(network: Network) -> bytes:
-    graph = io.BytesIO()
+    network, graph = copy.deepcopy(network), io.BytesIO()
+    for name, module in list(network.named_modules()):
+        if hasattr(module, "exportable"):  # a part with another form for inference
+            network.set_submodule(name, module.exportable())  # type: ignore[operator]
     free = {0: "batch", 2: "height", 3: "width"}
     with warnings.catch_warnings(action="ignore"):  # the tracer warns of each Python constant
         torch.onnx.export(

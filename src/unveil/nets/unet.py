@@ -7,6 +7,7 @@ from torch.nn.functional import pixel_shuffle
 
 from unveil.nets.base import CORRECTION_SCALE, Denoiser, centred, conv, residual_stack, zeroed
 from unveil.nets.config import UNetConfig
+from unveil.nets.stem import WhitenedStem
 
 
 class UNet(Denoiser):
@@ -15,7 +16,7 @@ class UNet(Denoiser):
         widths = config.widths
         self.stride = 2 ** len(widths)
         self.heads = config.heads
-        self.stem = nn.Conv2d(3, widths[0], 6, stride=2, padding=2)  # a pixel-unshuffle and a 3x3 in one
+        self.stem = WhitenedStem(widths[0])
         self.encoder = nn.ModuleList(map(residual_stack, widths, config.encoder))
         self.decoder = nn.ModuleList(map(residual_stack, widths, config.decoder))
         self.down = nn.ModuleList(nn.Conv2d(fine, coarse, 2, stride=2) for fine, coarse in pairwise(widths))

@@ -68,7 +68,7 @@ def _with_pixel_layout(graph: ov.Model, eight_bit: bool) -> ov.Model:
     for end in (steps.input(), steps.output()):
         end.tensor().set_layout(ov.Layout("NHWC")).set_element_type(ov.Type.u8 if eight_bit else ov.Type.f32)
         end.model().set_layout(ov.Layout("NCHW"))
-    after = steps.output().postprocess().clamp(0, 1)
+    after = steps.output().postprocess().custom(lambda image: ops.clamp(image, 0, 1).output(0))
     if eight_bit:
         steps.input().preprocess().convert_element_type(ov.Type.f32).scale(255)
         after.custom(lambda unit: ops.add(ops.multiply(unit, np.float32(255)), np.float32(0.5)).output(0))

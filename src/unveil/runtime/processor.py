@@ -30,11 +30,11 @@ class Processor:
         self._backend = open_backend(self.model, options.device)
         flips = self.model.card.flips if options.ensemble else ()
         self._views = [(), *(FLIP_AXES[flip] for flip in flips)]
-        self._inverse = None
+        self._panel = None
         if self.model.inverse:
-            from unveil.runtime.inverse import open_inverse  # SciPy is slow to import
+            from unveil.runtime.inverse import open_panel  # SciPy is slow to import
 
-            self._inverse = open_inverse(self.model)
+            self._panel = open_panel(self.model)
 
     @property
     def fingerprint(self) -> str:
@@ -44,7 +44,7 @@ class Processor:
 
     def notes(self, height: int, width: int) -> list[str]:
         """What the user should know about the result for a frame of this size."""
-        return self._inverse.notes(height, width) if self._inverse and self.options.strength else []
+        return self._panel.notes(height, width) if self._panel and self.options.strength else []
 
     def __call__(self, pixels: np.ndarray, progress: Progress | None = None) -> np.ndarray:
         """`pixels` is (H, W) or (H, W, 1 to 4). The result has its shape and type, and its alpha."""
@@ -80,13 +80,13 @@ class Processor:
             return result
 
         # An 8-bit colour picture with nothing to blend goes through the graph as it is.
-        blended = options.strength < 1 or options.grain or len(self._views) > 1 or self._inverse
+        blended = options.strength < 1 or options.grain or len(self._views) > 1 or self._panel
         direct = pixels.dtype == np.uint8 and source.shape[2] == 3 and not blended
-        frame = self._inverse(_network_input(source)) if self._inverse else source
+        frame = self._panel.restore(_network_input(source)) if self._panel else source
         plan = tiles.plan(frame.shape, area, options.tile or self._backend.tile, card.stride, card.margin)
         windows = (tiles.cut(frame, tile) for tile in plan)
         outputs = self._run(
-            windows if direct or self._inverse else map(_network_input, windows),
+            windows if direct or self._panel else map(_network_input, windows),
             reduced=options.precision == "auto" and pixels.dtype == np.uint8,
         )
         for done, ((rows, columns), output) in enumerate(zip(plan, outputs, strict=True), 1):

@@ -12,7 +12,9 @@ from torch import Tensor
 
 from unveil.models.card import FLIP_AXES
 from unveil.training.recipe import Stage
-from unveil.training.sources import Example, Workspace, open_source
+from unveil.training.sources import open_source
+from unveil.training.simulation import Example
+from unveil.training.workspace import Workspace
 
 _VALIDATION_PIXELS = 400_000
 

@@ -14,7 +14,7 @@ class FrameStore:
     def __init__(self, folder: Path | None = None) -> None:
         self._file = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115 - lives as long as the store
         self._places: dict[str, tuple[np.dtype, int, tuple[int, ...]]] = {}
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()  # a simulated frame reads photos while it is stored
 
     def __getitem__(self, frame: Frame) -> np.ndarray:
         """The frame as read-only RGB in its own type. It is decoded on first use."""

@@ -9,7 +9,8 @@ from torch import Tensor, nn
 
 from unveil.nets.base import Denoiser, Network
 from unveil.training.batches import Batch
-from unveil.training.losses import PLAIN_LOSSES
+from unveil.training.losses import make_loss
+from unveil.training.losses.adversarial import Adversary
 from unveil.training.optimisers import make_optimisers
 from unveil.training.recipe import Stage
 
@@ -50,7 +51,7 @@ class Learner:
         )
         self._answers = fabric.setup_module(_Answers(self.network))
         self._optimisers = make_optimisers(self._parameters, stage)
-        self._losses = [(weight, PLAIN_LOSSES[name]) for name, weight in stage.loss.items() if weight]
+        self._losses = [(weight, make_loss(name, fabric)) for name, weight in stage.loss.items() if weight]
 
     def learn(self, batch: Batch, step: int, rate: float) -> float:
         """Take one step and return its loss. If that is not finite, the weights stay as they were."""
@@ -78,7 +79,11 @@ class Learner:
 
     def stateful(self) -> dict[str, Any]:
         """Everything with a state that a checkpoint must hold, besides the network."""
-        return {"average": self.average} | {f"optimiser{n}": one for n, one in enumerate(self._optimisers)}
+        held: dict[str, Any] = {f"optimiser{n}": one for n, one in enumerate(self._optimisers)}
+        for _, loss in self._losses:
+            if isinstance(loss, Adversary):
+                held |= {"critic": loss.critic, "critic_optimiser": loss.optimiser}
+        return held | {"average": self.average}
 
     @torch.no_grad()
     def _target(self, batch: Batch) -> Tensor:

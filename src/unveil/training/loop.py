@@ -9,12 +9,13 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from unveil.archive import pack
+from unveil.cameras.profiles import DisplayProfile, read_profile
 from unveil.errors import RecipeError, TrainingError
-from unveil.models import BUILT_IN, write_model
+from unveil.models import write_model
 from unveil.models.card import ALL_FLIPS
-from unveil.nets.base import Network
 from unveil.nets.build import build, inherit
-from unveil.nets.store import load_network, to_model
+from unveil.nets.store import to_model
 from unveil.options import Device, Precision
 from unveil.training.batches import Batches
 from unveil.training.frame_store import FrameStore
@@ -23,7 +24,7 @@ from unveil.training.learner import Learner, stage_network
 from unveil.training.optimisers import learning_rate
 from unveil.training.recipe import Recipe, Stage
 from unveil.training.run_folder import Position, RunFolder
-from unveil.training.sources import Workspace
+from unveil.training.workspace import Workspace, keep_profile
 
 Report = Callable[[str, float, str], None]
 """Told the stage's name, the share of its budget that is spent, and a line on how it is going."""
@@ -59,11 +60,13 @@ class _Run:
         report: Report | None,
     ) -> None:
         self.recipe, self.folder = recipe, folder
-        folder.claim(recipe)
-        self.position, self.saved = folder.load()
         self.fabric = start_fabric(device, precision, processes, nodes)
+        with self.fabric.rank_zero_first():
+            folder.claim(recipe)
+        self.fabric.barrier()
+        self.position, self.saved = folder.load()
         self.report = report if self.fabric.is_global_zero else None
-        self.workspace = Workspace(root, FrameStore(folder.path))
+        self.workspace = Workspace(root, FrameStore(folder.path), self._profile(root))
         torch.manual_seed(recipe.seed)
         self.network = build(recipe.network)
         if self.saved:
@@ -88,16 +91,25 @@ class _Run:
             raise RecipeError(f"stages.{name}: crop must be at least {stride} for this network.")
         return Batches(stage, self.workspace, (self.recipe.seed, index), stride)
 
-    def _load(self, model: str) -> Network:
-        return load_network(model if model in BUILT_IN else self.workspace.root / model)
+    def _profile(self, root: Path) -> DisplayProfile | None:
+        if self.recipe.profile is None:
+            return None
+        if self.report:
+            self.report("calibrate", 0, "")
+        if self.fabric.is_global_zero:
+            keep_profile(root / self.recipe.profile, self.folder.profile)
+        self.fabric.barrier()
+        profile = read_profile(self.folder.profile)
+        assert isinstance(profile, DisplayProfile)
+        return profile
 
     def _start(self, name: str, stage: Stage) -> Learner:
         if stage.start_from and not self.position.step:
             try:
-                inherit(stage_network(self.network, stage), self._load(stage.start_from))
+                inherit(stage_network(self.network, stage), self.workspace.network(stage.start_from))
             except ValueError as error:
                 raise RecipeError(f"stages.{name}: cannot start from {stage.start_from}: {error}.") from error
-        teacher = self._load(stage.teacher) if stage.teacher else None
+        teacher = self.workspace.network(stage.teacher) if stage.teacher else None
         torch.manual_seed(self.recipe.seed)
         learner = Learner(self.fabric, self.network, stage, teacher)
         if self.position.step:
@@ -173,6 +185,7 @@ class _Run:
         model = to_model(
             self.network,
             recipe.network,
+            pack(profile.panel.arrays()) if (profile := self.workspace.profile) else None,
             **recipe.model_dump(include={"name", "task", "description", "licence", "training_data"}),
             flips=ALL_FLIPS if stage.flip else (),
             recipe=recipe.model_dump(mode="json"),

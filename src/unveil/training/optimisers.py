@@ -17,7 +17,7 @@ class Muon(torch.optim.Optimizer):
     """
 
     def __init__(self, parameters: Iterable[Tensor], rate: float, decay: float) -> None:
-        super().__init__(parameters, {"lr": rate, "weight_decay": decay, "momentum": 0.95})
+        super().__init__(parameters, {"lr": rate, "weight_decay": decay, "momentum": 0.9})
 
     @torch.no_grad()
     def step(self, closure: Any = None) -> None:  # type: ignore[override]

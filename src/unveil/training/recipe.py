@@ -28,28 +28,40 @@ class PairsData(_Data):
     kind: Literal["pairs"]
     path: str
     cameras: tuple[str, ...] = ()
+    bursts: bool = False
+    """Whether `path` may hold tripod bursts in place of pairs."""
     remix: Share = 0
     """How often a pair's noise is rescaled and its red and blue are swapped."""
 
 
-class _PhotoData(_Data):
+class PhotoData(_Data):
     photos: tuple[str, ...] = ()
     """Folders of clean pictures. With none, synthetic scenes stand in."""
+    scenes_of: str | None = None
+    """A folder of pairs whose clean sides serve as scenes too."""
 
 
-class NoiseData(_PhotoData):
+class _PooledData(PhotoData):
+    frame: tuple[Side, Side] | None = None
+    """The height and width of a simulated frame. By default, the profile's."""
+    megapixels: PositiveFloat = 80
+    """The size of the pool of frames that crops are cut from."""
+
+
+class NoiseData(PhotoData):
     kind: Literal["noise"]
     noise: Literal["sensor", "jpeg", "white", "none"]
     zoom: tuple[PositiveFloat, PositiveFloat] = (1, 1)
     grey: Share = 0.08
 
 
-class ProfileData(_PhotoData):
+class ProfileData(_PooledData):
     kind: Literal["profile"]
-    profile: str
+    profile: str | None = None
+    """A camera's or a display's. By default, the recipe's."""
 
 
-class LearntData(_PhotoData):
+class LearntData(_PooledData):
     kind: Literal["learnt"]
     degraded: str
     """The simulator from a photo to its capture behind the panel."""
@@ -110,7 +122,7 @@ class Recipe(Strict):
     training_data: str = ""
     seed: int = Field(0, ge=0)
     profile: str | None = None
-    """A display profile whose linear inverse runs in front of the network."""
+    """A display profile whose linear inverse runs in front of the network, or pairs to calibrate one from."""
     network: Architecture
     stages: dict[Name, Stage] = Field(min_length=1)
 

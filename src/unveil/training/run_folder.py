@@ -38,6 +38,7 @@ class RunFolder:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.checkpoint = path / "checkpoint.pt"
+        self.profile = path / "display.profile"
         self.model = path / "model.unveil"
 
     def claim(self, recipe: Recipe) -> None:
@@ -53,6 +54,8 @@ class RunFolder:
                 raise RecipeError(f"{self.path}: holds a run of a different recipe. Choose a new folder.")
         elif self.model.exists():
             raise RecipeError(f"{self.model}: exists, with no run to resume. Choose a new folder.")
+        else:
+            self.profile.unlink(missing_ok=True)
         write_bytes(record, json.dumps(recipe.model_dump(mode="json"), indent=1).encode())
 
     def load(self) -> tuple[Position, dict[str, Any]]:

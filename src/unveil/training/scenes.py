@@ -54,18 +54,27 @@ def dead_leaves(rng: Generator, size: Size) -> np.ndarray:
 
 
 class Scenes:
-    def __init__(self, photos: Sequence[Frame], store: FrameStore) -> None:
-        self._photos, self._store = photos, store
+    """`own` are clean pictures from the camera itself. If its files are `linear`, other scenes are made so."""
+
+    def __init__(self, photos: Sequence[Frame], own: Sequence[Frame], store: FrameStore, linear: bool) -> None:
+        self._photos, self._own, self._store, self._linear = photos, own, store, linear
         sides = np.sqrt([np.prod(photo.size()) for photo in photos])
         self._odds = sides / sides.sum()
 
     def crop(self, rng: Generator, size: Size, zoom: tuple[float, float] = (1, 1)) -> np.ndarray:
         """A float32 picture of `size`. A `zoom` above 1 enlarges the photo, as a soft lens would."""
+        if self._own and rng.random() < (0.15 if self._photos else 0.55):
+            return self._cut(self._own[rng.integers(len(self._own))], rng, size, (zoom[0] / 2, zoom[1] / 1.5))
         if rng.random() < _FLAT_SHARE:
-            return flat_scene(rng, size)
-        if not self._photos or rng.random() < _SYNTHETIC_SHARE:
-            return dead_leaves(rng, size)
-        photo = self._store[self._photos[rng.choice(len(self._photos), p=self._odds)]]
+            scene = flat_scene(rng, size)
+        elif not self._photos or rng.random() < _SYNTHETIC_SHARE:
+            scene = dead_leaves(rng, size)
+        else:
+            scene = self._cut(self._photos[rng.choice(len(self._photos), p=self._odds)], rng, size, zoom)
+        return scene ** np.float32(rng.uniform(1.2, 2.2)) if self._linear else scene
+
+    def _cut(self, frame: Frame, rng: Generator, size: Size, zoom: tuple[float, float]) -> np.ndarray:
+        photo = self._store[frame]
         if rng.random() < 0.5:
             photo = photo.transpose(1, 0, 2)
         scale = max(log_uniform(rng, *zoom), size[0] / photo.shape[0], size[1] / photo.shape[1])
@@ -82,6 +91,6 @@ def _recolour(image: np.ndarray, rng: Generator) -> np.ndarray:
     if rng.random() < 0.4:
         return image
     order = np.eye(3)[rng.permutation(3) if rng.random() < 0.3 else slice(None)]
-    saturation = rng.uniform(0.5, 1.3)
+    saturation = rng.uniform(0.55, 1.7)
     gains = log_uniform(rng, 0.55, 1.35) * rng.uniform(0.88, 1.12, (3, 1))
     return cv2.transform(image, gains * (saturation * order + (1 - saturation) / 3)).clip(0, 1)

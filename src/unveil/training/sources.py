@@ -3,24 +3,29 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
 from numpy.random import Generator
 
-from unveil.cameras.noise import NOISE, to_grey
+from unveil.cameras.noise import NOISE, log_uniform, to_grey
+from unveil.cameras.profiles import CameraProfile, read_profile
+from unveil.datasets.bursts import find_pairs_or_bursts
 from unveil.datasets.frames import Frame, Pair, find_pictures
 from unveil.datasets.pairs import find_pairs
-from unveil.errors import DataError
-from unveil.pixels import from_unit, to_unit
+from unveil.errors import DataError, RecipeError
+from unveil.pixels import quantise, to_unit
+from unveil.training import simulation
 from unveil.training.frame_store import FrameStore
-from unveil.training.recipe import Data, NoiseData, PairsData, Stage
+from unveil.training.recipe import Data, LearntData, NoiseData, PairsData, PhotoData, ProfileData, Stage
 from unveil.training.scenes import Scenes, Size, random_window
+from unveil.training.simulation import Example
+from unveil.training.workspace import Workspace
 
-Example = tuple[np.ndarray, np.ndarray]
 Draw = Callable[[Generator], Example]
 Item = TypeVar("Item")
+
+_DEFAULT_FRAME = (512, 1024)
 
 
 @dataclass(frozen=True)
@@ -29,55 +34,82 @@ class Source:
     validate: Draw
 
 
-@dataclass(frozen=True)
-class Workspace:
-    """What the sources of one run share."""
-
-    root: Path
-    """Paths in the recipe start here."""
-    store: FrameStore
-
-
 def open_source(data: Data, stage: Stage, workspace: Workspace) -> Source:
     size = stage.crop_size
     if isinstance(data, PairsData):
-        train, held_out = _split(_pairs(data, size, workspace), data, stage)
-        draw = partial(_draw_pair, workspace.store, size)
-        return Source(partial(draw, train, data.remix), partial(draw, held_out, 0))
-    files = [file for folder in data.photos for file in find_pictures(workspace.root / folder)]
-    assert isinstance(data, NoiseData) and size
-    degrade = partial(_draw_noise, data, size)
-    parts = _split([Frame.of_file(file) for file in files], data, stage) if files else ([], [])
-    return Source(*(partial(degrade, Scenes(part, workspace.store)) for part in parts))
+        return _from_pairs(*_split(_find_pairs(data, workspace), data, stage), data.remix, stage, workspace)
+    if isinstance(data, LearntData):
+        networks = [workspace.network(model) for model in (data.degraded, data.clean)]
+        simulate = partial(simulation.by_networks, *networks)
+        return _from_pool(simulate, data.frame or _DEFAULT_FRAME, False, data, stage, workspace)
+    if isinstance(data, NoiseData):
+        degrade = partial(_draw_noise, data)
+    else:
+        profile = read_profile(workspace.root / data.profile) if data.profile else workspace.profile
+        if profile is None:
+            raise RecipeError("data of kind profile needs a `profile`, of its own or of the recipe's.")
+        if not isinstance(profile, CameraProfile):
+            frame, linear = data.frame or profile.panel.size or _DEFAULT_FRAME, profile.panel.encoding == "linear"
+            return _from_pool(partial(simulation.by_profile, profile), frame, linear, data, stage, workspace)
+        degrade = partial(_draw_measured_noise, profile)
+    if size is None:
+        raise RecipeError('simulated noise has no frame of its own, so `crop` cannot be "whole".')
+    return Source(*(partial(degrade, size, scenes) for scenes in _scenes(data, stage, workspace, False)))
 
 
 def _split(items: Sequence[Item], data: Data, stage: Stage) -> tuple[list[Item], list[Item]]:
     """The recipe's share of `items`, as training and validation. With too few to spare one, both get all."""
     order = np.random.default_rng(0).permutation(len(items))
     start, stop = (round(end * len(items)) for end in data.share)
-    if not (chosen := [items[index] for index in order[start:stop]]):
+    if not (chosen := [items[index] for index in order[start:stop]]) and items:
         raise DataError(f"share = {list(data.share)} leaves none of {len(items)} pictures. Widen it.")
     spare = int(stage.validation * len(chosen))
     return chosen[spare:], chosen[:spare] or chosen
 
 
-def _pairs(data: PairsData, size: Size | None, workspace: Workspace) -> list[Pair]:
+def _scenes(data: PhotoData, stage: Stage, workspace: Workspace, linear: bool) -> list[Scenes]:
+    """The scenes for training and for validation."""
+    photos = [Frame.of_file(file) for folder in data.photos for file in find_pictures(workspace.root / folder)]
+    own = [pair.clean for pair in find_pairs_or_bursts(workspace.root / data.scenes_of)] if data.scenes_of else []
+    return [Scenes(part, own, workspace.store, linear) for part in _split(photos, data, stage)]
+
+
+def _find_pairs(data: PairsData, workspace: Workspace) -> list[Pair]:
     folder = workspace.root / data.path
-    pairs = find_pairs(folder)
+    pairs = find_pairs_or_bursts(folder) if data.bursts else find_pairs(folder)
     if missing := set(data.cameras) - {pair.camera for pair in pairs}:
         raise DataError(f"{folder}: has no pairs from the camera {min(missing)}. Mend `cameras`.")
-    pairs = [pair for pair in pairs if not data.cameras or pair.camera in data.cameras]
-    for pair in pairs:
+    return [pair for pair in pairs if not data.cameras or pair.camera in data.cameras]
+
+
+def _from_pool(
+    simulate: Callable[[Scenes, Size, Generator], Example],
+    frame: Size,
+    linear: bool,
+    data: ProfileData | LearntData,
+    stage: Stage,
+    workspace: Workspace,
+) -> Source:
+    count = max(4, round(data.megapixels * 1e6 / (frame[0] * frame[1])))
+    name = data.model_dump_json(exclude={"weight", "head", "distil"})  # stages with the same data share frames
+    train, validate = (
+        simulation.pool(f"{part} {name}", frames, frame, partial(simulate, scenes, frame))
+        for part, frames, scenes in zip(("train", "validate"), (count, 2), _scenes(data, stage, workspace, linear), strict=True)
+    )
+    return _from_pairs(train, validate, 0, stage, workspace)
+
+
+def _from_pairs(train: list[Pair], validate: list[Pair], remix: float, stage: Stage, workspace: Workspace) -> Source:
+    size = stage.crop_size
+    for pair in train + validate:
         height, width = pair.degraded.size()
-        if size is None and (height, width) != pairs[0].degraded.size():
+        if size is None and (height, width) != train[0].degraded.size():
             raise DataError(f"{pair.degraded.name}: differs in size from the other frames. Set a `crop`.")
         if size and (height < size[0] or width < size[1]):
             raise DataError(f"{pair.degraded.name}: at {width}x{height} is smaller than `crop`. Lower it.")
-    return pairs
-
-
-def _quantise(image: np.ndarray) -> np.ndarray:
-    return to_unit(from_unit(image, np.uint8))
+    draw = partial(_draw_pair, workspace.store, size)
+    train, validate = (list(map(workspace.prepare, pairs)) for pairs in (train, validate))
+    return Source(partial(draw, train, remix), partial(draw, validate, 0))
 
 
 def _draw_pair(
@@ -90,7 +122,7 @@ def _draw_pair(
     if remix and degraded.shape[0] == degraded.shape[1] and rng.random() < 0.5:
         degraded, clean = degraded.transpose(1, 0, 2), clean.transpose(1, 0, 2)
     if rng.random() < remix:
-        degraded = _quantise(clean + rng.uniform(0.6, 1.25) * (degraded - clean))
+        degraded = quantise(clean + rng.uniform(0.6, 1.25) * (degraded - clean))
     if rng.random() < remix:
         degraded, clean = degraded[..., ::-1], clean[..., ::-1]
     return degraded, clean
@@ -99,4 +131,9 @@ def _draw_pair(
 def _draw_noise(data: NoiseData, size: Size, scenes: Scenes, rng: Generator) -> Example:
     pair = NOISE[data.noise](scenes.crop(rng, size, data.zoom), rng)
     noisy, clean = to_grey(pair, rng) if rng.random() < data.grey else pair
-    return _quantise(noisy) if rng.random() < 0.9 else noisy.clip(0, 1), clean
+    return quantise(noisy) if rng.random() < 0.9 else noisy.clip(0, 1), clean
+
+
+def _draw_measured_noise(profile: CameraProfile, size: Size, scenes: Scenes, rng: Generator) -> Example:
+    clean = scenes.crop(rng, size, (0.9, 1.5))
+    return quantise(profile.simulate(clean, rng, log_uniform(rng, 0.7, 1.4))), clean

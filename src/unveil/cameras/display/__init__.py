@@ -1,0 +1,1 @@
+"""Measure a display panel: from pairs, from a point-spread function, or from its layout."""

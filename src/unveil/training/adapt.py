@@ -1,0 +1,136 @@
+"""A model for your own display or camera in one step: calibrate, simulate and train within a time budget."""
+
+import tempfile
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any, Literal
+
+from unveil.cameras.display.pairs import calibrate_display
+from unveil.cameras.profiles import write_profile
+from unveil.cameras.sensor import calibrate_camera
+from unveil.datasets.bursts import find_pairs_or_bursts
+from unveil.datasets.frames import Pair, find_pictures
+from unveil.datasets.pairs import find_pairs
+from unveil.errors import ModelError, UsageError
+from unveil.models import BUILT_IN, Model, load_model, write_model
+from unveil.models.file import read_model
+from unveil.nets.config import KPCNConfig, UNetConfig
+from unveil.nets.store import architecture
+from unveil.optics.encoding import Encoding
+from unveil.options import Device
+from unveil.training.loop import Report, train
+from unveil.training.recipe_file import Table, load_recipe
+
+_PROFILE = "measured.profile"
+# Exporting and validating happen outside the stages' own budgets.
+_RESERVE_MINUTES = 0.3
+_LEAST_MINUTES = 0.02
+
+
+def adapt_display(
+    pairs: Path,
+    output: Path,
+    *,
+    minutes: float = 20,
+    photos: Sequence[Path] = (),
+    encoding: Encoding | Literal["auto"] = "auto",
+    device: Device = "auto",
+    report: Report = lambda stage, share, status: None,
+) -> None:
+    """Pre-train on the panel's simulation, then fine-tune on the real pairs."""
+
+    def prepare(folder: Path) -> Table:
+        found = find_pairs(pairs)
+        profile = calibrate_display(found, encoding, lambda share: report("calibrate", share, ""))
+        write_profile(profile, folder / _PROFILE)
+        real = {"data": {"real": {"path": _absolute(pairs)}}}
+        # A short run would spend its time simulating frames that it never comes back to.
+        simulated = _scenes(pairs, photos) | {"megapixels": min(160, 8 * minutes)}
+        return {
+            "profile": _PROFILE,
+            "training_data": f"{len(found)} pairs of the panel, and their simulation.",
+            "training": {"data": {"simulated": simulated}},
+            "stages": {"pretrain": real, "finetune": real},
+        }
+
+    _adapt("display", prepare, output, minutes, photos, device, report)
+
+
+def adapt_camera(
+    pairs: Path,
+    output: Path,
+    *,
+    minutes: float = 10,
+    photos: Sequence[Path] = (),
+    base: str | Path = "robust",
+    device: Device = "auto",
+    report: Report = lambda stage, share, status: None,
+) -> None:
+    """Add a specialist for the camera of `pairs`, which may be bursts, and retune the generaliser."""
+
+    def prepare(folder: Path) -> Table:
+        model = load_model(base, "denoise")
+        found = find_pairs_or_bursts(pairs)
+        write_profile(calibrate_camera(found), folder / _PROFILE)
+        network, ancestor = _with_new_specialist(model), str(base) if base in BUILT_IN else _absolute(Path(base))
+        replayed = dict.fromkeys(("sensor", "white", "clean"), _scenes(pairs, photos))
+        own = {"real": {"path": _absolute(pairs)}, "simulated": _scenes(pairs, photos) | {"profile": _PROFILE}}
+        return {
+            "licence": model.card.licence,
+            "training_data": f"{model.card.training_data} {len(found)} pairs of one camera.",
+            "network": network.model_dump(),
+            "training": {"teacher": ancestor, "data": replayed | own, "crop": _fitting_crop(found)},
+            "stages": {
+                "inherit": {"start_from": ancestor},
+                "specialist": {"start_from": ancestor, "specialist": len(network.specialists) - 1},
+            },
+        }
+
+    _adapt("camera", prepare, output, minutes, photos, device, report)
+
+
+def _adapt(
+    name: str,
+    prepare: Callable[[Path], Table],
+    output: Path,
+    minutes: float,
+    photos: Sequence[Path],
+    device: Device,
+    report: Report,
+) -> None:
+    """Run a shipped recipe with the changes from `prepare`, its budgets scaled to the time that is left."""
+    if not 0 < minutes < 1e5:
+        raise UsageError(f"minutes is {minutes}, but must be above 0.")
+    started = time.monotonic()
+    for folder in photos:
+        find_pictures(folder)
+    with tempfile.TemporaryDirectory(prefix="unveil-") as temporary:
+        root = Path(temporary)
+        changes = prepare(root) | {"name": output.stem}
+        shares = {key: stage.minutes for key, stage in load_recipe(name).stages.items() if stage.minutes}
+        left = max(_LEAST_MINUTES, minutes - _RESERVE_MINUTES - (time.monotonic() - started) / 60)
+        budgets = {key: {"minutes": left * share / sum(shares.values())} for key, share in shares.items()}
+        recipe = load_recipe(name, [changes, {"stages": budgets}])
+        write_model(read_model(train(recipe, root / "run", data=root, device=device, report=report)), output)
+
+
+def _absolute(path: Path) -> str:
+    return str(path.absolute())
+
+
+def _scenes(pairs: Path, photos: Sequence[Path]) -> dict[str, Any]:
+    return {"scenes_of": _absolute(pairs), "photos": list(map(_absolute, photos))}
+
+
+def _fitting_crop(pairs: Sequence[Pair]) -> int:
+    return min(96, *(min(pair.clean.size()) for pair in pairs))
+
+
+def _with_new_specialist(model: Model) -> KPCNConfig:
+    config = architecture(model)
+    if not isinstance(config, KPCNConfig) or not config.specialists:
+        raise ModelError(f"{model.card.name}: has no specialists to add to. Start from a Robust KPCN.")
+    first = config.specialists[0]
+    added = first.model_copy(update={"heads": 1}) if isinstance(first, UNetConfig) else first
+    return config.model_copy(update={"specialists": (*config.specialists, added)})
