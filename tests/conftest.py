@@ -16,6 +16,11 @@ def data():
     return Path(os.environ["UNVEIL_DATA"])
 
 
+@pytest.fixture(autouse=True)
+def private_cache(tmp_path_factory, monkeypatch):
+    monkeypatch.setenv("UNVEIL_CACHE", str(tmp_path_factory.mktemp("cache")))
+
+
 @pytest.fixture
 def cli(capsys):
     from unveil.cli import main

@@ -71,7 +71,9 @@ def _place(image: np.ndarray) -> np.ndarray:
 
 
 def _look_up(curves: np.ndarray, image: np.ndarray) -> np.ndarray:
-    fine = np.stack([np.interp(np.linspace(0, 1, 256), LEVELS, curve) for curve in curves], -1, dtype=np.float32)
+    fine = np.stack(
+        [np.interp(np.linspace(0, 1, 256), LEVELS, curve) for curve in curves], -1, dtype=np.float32
+    )
     return cv2.LUT((image.clip(0, 1) * 255 + 0.5).astype(np.uint8), fine[None])
 
 
@@ -94,6 +96,8 @@ def _cross_spectrum(noise: np.ndarray) -> np.ndarray:
     rows, columns = (side // PATCH for side in noise.shape[:2])
     patches = noise[: rows * PATCH, : columns * PATCH].reshape(rows, PATCH, columns, PATCH, 3)
     window = np.hanning(PATCH + 1)[:-1].astype(np.float32) ** 0.5
-    spectra = fft.rfft2(patches.transpose(1, 3, 4, 0, 2) * np.outer(window, window)[..., None, None, None], axes=(0, 1))
+    spectra = fft.rfft2(
+        patches.transpose(1, 3, 4, 0, 2) * np.outer(window, window)[..., None, None, None], axes=(0, 1)
+    )
     spectra = spectra.reshape(*spectra.shape[:3], -1)
     return spectra @ spectra.conj().swapaxes(2, 3)

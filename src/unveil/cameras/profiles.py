@@ -42,7 +42,9 @@ class DisplayProfile:
     ) -> np.ndarray:
         """`flare` is how many times brighter than white a small clipped highlight really was."""
         panel = self.panel.for_frame(*clean.shape[:2])
-        captured = from_planes(panel.capture(_raise_highlights(to_planes(clean, panel.encoding), flare)), "linear")
+        captured = from_planes(
+            panel.capture(_raise_highlights(to_planes(clean, panel.encoding), flare)), "linear"
+        )
         if noise:
             captured = self.noise.add(captured, rng, noise)
         return from_planes(captured.clip(0, 1).transpose(2, 0, 1), panel.encoding)
@@ -78,4 +80,6 @@ def read_profile(path: Path) -> Profile:
     except OSError as error:
         raise DataError(f"{path}: cannot be read ({error.strerror}). Check the path.") from error
     except (KeyError, TypeError, ValueError) as error:
-        raise DataError(f"{path}: is damaged, or is not a profile. Make one with `unveil calibrate`.") from error
+        raise DataError(
+            f"{path}: is damaged, or is not a profile. Make one with `unveil calibrate`."
+        ) from error

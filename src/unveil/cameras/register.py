@@ -30,10 +30,14 @@ def shift(right: float, down: float) -> np.ndarray:
     return np.array([[1, 0, right], [0, 1, down], [0, 0, 1]], np.float64)
 
 
-def _refine(fixed: np.ndarray, moving: np.ndarray, start: np.ndarray, motion: int) -> tuple[float, np.ndarray]:
+def _refine(
+    fixed: np.ndarray, moving: np.ndarray, start: np.ndarray, motion: int
+) -> tuple[float, np.ndarray]:
     rows = 3 if motion == cv2.MOTION_HOMOGRAPHY else 2
     try:
-        match, found = cv2.findTransformECC(fixed, moving, start[:rows].astype(np.float32), motion, _CRITERIA, None, 1)  # type: ignore[call-overload]
+        match, found = cv2.findTransformECC(
+            fixed, moving, start[:rows].astype(np.float32), motion, _CRITERIA, None, 1
+        )  # type: ignore[call-overload]
     except cv2.error:  # the pictures have too little in common to converge
         return 0, start
     return match, np.vstack([found, start[rows:]])
@@ -47,7 +51,9 @@ def register(reference: np.ndarray, capture: np.ndarray) -> tuple[np.ndarray, fl
     levels = max(0, int(np.log2(min(capture.shape[1:]) / _COARSEST_SIDE)))
     scales = [2**level for level in range(levels, -1 if levels < 2 else 0, -1)]
     pictures = [(_edges(capture, scale), _edges(reference, scale)) for scale in scales]
-    (right, down), _ = cv2.phaseCorrelate(*pictures[0], cv2.createHanningWindow(pictures[0][0].shape[::-1], cv2.CV_32F))
+    (right, down), _ = cv2.phaseCorrelate(
+        *pictures[0], cv2.createHanningWindow(pictures[0][0].shape[::-1], cv2.CV_32F)
+    )
     fits = []
     for motion in (cv2.MOTION_TRANSLATION, cv2.MOTION_HOMOGRAPHY):
         homography, matches = shift(right * scales[0], down * scales[0]), []
@@ -72,7 +78,10 @@ def warp(planes: np.ndarray, homography: np.ndarray) -> np.ndarray:
         return planes
     flags = cv2.INTER_LANCZOS4 | cv2.WARP_INVERSE_MAP
     return np.stack(
-        [cv2.warpPerspective(one, homography, one.shape[::-1], None, flags, cv2.BORDER_REFLECT) for one in planes]
+        [
+            cv2.warpPerspective(one, homography, one.shape[::-1], None, flags, cv2.BORDER_REFLECT)
+            for one in planes
+        ]
     )
 
 

@@ -7,14 +7,24 @@ from typing import Annotated
 import typer
 
 from unveil import __version__
-from unveil.cli import process, ui
+from unveil.cli import calibration, models, process, scoring, training, ui
 from unveil.cli.console import say
 from unveil.errors import UnveilError, UsageError
 
-app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
+app = typer.Typer(
+    add_completion=False, no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False
+)
 app.command()(process.denoise)
 app.command()(process.restore)
 app.command()(ui.ui)
+app.command("eval")(scoring.evaluate)
+app.command()(scoring.submit)
+app.command()(calibration.simulate)
+app.command()(training.train)
+app.command()(training.recipes)
+app.add_typer(calibration.app, name="calibrate")
+app.add_typer(training.adapt, name="adapt")
+app.add_typer(models.app, name="models")
 
 
 def _show_version(wanted: bool) -> None:

@@ -1,9 +1,12 @@
 """Options that several commands share."""
 
-from typing import Annotated
+import os
+from pathlib import Path
+from typing import Annotated, Literal
 
 from typer import Option
 
+from unveil.errors import OutputError
 from unveil.options import Device, Precision
 
 DeviceOption = Annotated[Device, Option(help="Where to compute. auto takes a GPU that PyTorch can reach.")]
@@ -13,4 +16,21 @@ PrecisionOption = Annotated[
 EnsembleOption = Annotated[
     bool, Option("--ensemble", help="Average over flips: slightly better, and up to four times slower.")
 ]
+EncodingOption = Annotated[
+    Literal["auto", "linear", "srgb"],
+    Option(help="How the camera's files hold light. auto tries both on pairs."),
+]
 OverwriteOption = Annotated[bool, Option("--overwrite", help="Replace an existing output.")]
+
+
+def check_output(path: Path, overwrite: bool, *inputs: Path) -> None:
+    """Refuse now, before minutes of work, what could not or should not be written after them."""
+    if any(path.resolve() == source.resolve() for source in inputs):
+        raise OutputError(f"{path}: is an input too. Choose another name.")
+    if path.is_dir():
+        raise OutputError(f"{path}: is a folder. Name a file.")
+    if path.exists() and not overwrite:
+        raise OutputError(f"{path}: exists. Choose another name, or add --overwrite.")
+    nearest = next(folder for folder in path.absolute().parents if folder.exists())
+    if not nearest.is_dir() or not os.access(nearest, os.W_OK):
+        raise OutputError(f"{path}: cannot be written. Choose a writable folder.")

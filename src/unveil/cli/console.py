@@ -1,7 +1,8 @@
 """Everything that the commands print. Users' text is never taken for markup or terminal codes."""
 
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -44,3 +45,29 @@ def print_table(rows: Iterable[Sequence[object]], text_columns: int = 1) -> None
             for index, (cell, width) in enumerate(zip(row, widths, strict=True))
         )
         print("  ".join(aligned).rstrip())
+
+
+@contextmanager
+def tracking(description: str) -> Iterator[Callable[[float], None]]:
+    """A progress bar, as a function to call with the share that is done."""
+    with progress_bar() as bar:
+        task = bar.add_task(description, total=1)
+        yield lambda share: bar.update(task, completed=share)
+
+
+@contextmanager
+def tracking_stages() -> Iterator[Callable[[str, float, str], None]]:
+    """A bar for each stage of a run. A log that is no terminal gets a line at each tenth of a stage."""
+    tasks, logged = {}, set()
+
+    def report(stage: str, share: float, status: str) -> None:
+        if stage not in tasks:
+            tasks[stage] = bar.add_task(stage, total=1, completed=share)
+        bar.update(tasks[stage], completed=share, description=f"{stage}  {status}")
+        tenth = stage, int(10 * share)
+        if tenth not in logged and (bar.disable or share >= 1):
+            logged.add(tenth)
+            say(f"{stage}: {share:.0%}  {status}")
+
+    with progress_bar() as bar:
+        yield report

@@ -27,7 +27,9 @@ def _download() -> str:
     try:
         return hf_hub_download(REPOSITORY, "model.safetensors")
     except Exception as error:  # the hub's client raises the errors of several HTTP libraries
-        raise ModelError(f"{REPOSITORY}: cannot be fetched from Hugging Face. Check the connection.") from error
+        raise ModelError(
+            f"{REPOSITORY}: cannot be fetched from Hugging Face. Check the connection."
+        ) from error
 
 
 def _stages(count: int) -> nn.ModuleList:

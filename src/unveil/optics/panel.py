@@ -57,7 +57,9 @@ class Panel:
                 raise ImageError(f"{sizes}, and a panel's blur has a direction. Turn the frame back first.")
             scale = self.size[0] / height
             if scale < _SMALLEST_RESIZE and self.fits(self.size[0], round(width * scale)):
-                raise ImageError(f"{sizes}, and resizing changes a panel's blur. Give the whole frame, as captured.")
+                raise ImageError(
+                    f"{sizes}, and resizing changes a panel's blur. Give the whole frame, as captured."
+                )
         scene = self.for_frame(height, width).invert(to_planes(captured, self.encoding))
         return from_planes(scene, self.encoding)
 
@@ -69,7 +71,13 @@ class Panel:
         if self.fits(height, width):
             return smooth
         black = np.median(self.black, axis=(1, 2), keepdims=True)
-        return replace(smooth, black=black, veil=self.veil.anywhere, kernels=self.kernels[:1], inverse_kernels=self.inverse_kernels[:1])
+        return replace(
+            smooth,
+            black=black,
+            veil=self.veil.anywhere,
+            kernels=self.kernels[:1],
+            inverse_kernels=self.inverse_kernels[:1],
+        )
 
     def capture(self, scene: np.ndarray) -> np.ndarray:
         """What the camera records of `scene`, without noise."""
@@ -100,11 +108,17 @@ class Panel:
 
     @classmethod
     def from_arrays(cls, arrays: dict[str, np.ndarray]) -> Self:
-        veil = Veil(int(arrays["veil_cell"]), *(arrays[f"veil_{name}"] for name in ("kernel", "source", "sink")))
+        veil = Veil(
+            int(arrays["veil_cell"]), *(arrays[f"veil_{name}"] for name in ("kernel", "source", "sink"))
+        )
         size = (int(arrays["size"][0]), int(arrays["size"][1])) if "size" in arrays else None
-        matrix, kernels, inverse, black = (arrays[name] for name in ("matrix", "kernels", "inverse_kernels", "black"))
+        matrix, kernels, inverse, black = (
+            arrays[name] for name in ("matrix", "kernels", "inverse_kernels", "black")
+        )
         bands = arrays["bands"].astype(np.float32) if "bands" in arrays else None
-        return cls(matrix, veil, kernels, inverse, black, size, bands, arrays.get("hot"), arrays["encoding"].item())
+        return cls(
+            matrix, veil, kernels, inverse, black, size, bands, arrays.get("hot"), arrays["encoding"].item()
+        )
 
 
 def fill_hot_pixels(planes: np.ndarray, hot: np.ndarray) -> None:
@@ -117,4 +131,6 @@ def fill_hot_pixels(planes: np.ndarray, hot: np.ndarray) -> None:
     )
     around = planes[channel[:, None], rows, columns]
     weights = np.isfinite(around) / (1 + (_NEIGHBOURS**2).sum(axis=0)) ** 2
-    planes[channel, row, column] = (np.nan_to_num(around) * weights).sum(axis=1) / (weights.sum(axis=1) + 1e-12)
+    planes[channel, row, column] = (np.nan_to_num(around) * weights).sum(axis=1) / (
+        weights.sum(axis=1) + 1e-12
+    )

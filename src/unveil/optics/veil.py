@@ -41,7 +41,9 @@ def _along(planes: np.ndarray, matrix: sparse.csr_array, axis: int) -> np.ndarra
 
 def surround(cells: np.ndarray, kernel_shape: tuple[int, ...]) -> np.ndarray:
     """`cells` mirrored outwards by a kernel's reach: a guess at the scene outside the frame."""
-    return np.pad(cells, [(0, 0)] * (cells.ndim - 2) + [(side // 2,) * 2 for side in kernel_shape[-2:]], "symmetric")
+    return np.pad(
+        cells, [(0, 0)] * (cells.ndim - 2) + [(side // 2,) * 2 for side in kernel_shape[-2:]], "symmetric"
+    )
 
 
 def scatter(surrounded: Any, kernel: Any, transforms: Any = fft) -> Any:

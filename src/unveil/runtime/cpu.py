@@ -46,7 +46,10 @@ class OpenVinoBackend:
         key = eight_bit, reduced and has_bfloat16()
         with self._lock:
             if key not in self._compiled:
-                settings = {"INFERENCE_PRECISION_HINT": "bf16" if key[1] else "f32", "ENABLE_CPU_PINNING": False}
+                settings = {
+                    "INFERENCE_PRECISION_HINT": "bf16" if key[1] else "f32",
+                    "ENABLE_CPU_PINNING": False,
+                }
                 try:
                     graph = _with_pixel_layout(_core.read_model(self._model.graph), eight_bit)
                     self._compiled[key] = _core.compile_model(graph, "CPU", settings)

@@ -58,5 +58,5 @@ def _finish(output: Tensor, stream: torch.cuda.Stream | None) -> Iterator[np.nda
 
 def _batches(windows: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
     for (height, width, _), alike in groupby(windows, np.shape):
-        while batch := list(islice(alike, max(1, _BATCH_PIXELS // (height * width)))):  # noqa: B031
+        while batch := list(islice(alike, max(1, _BATCH_PIXELS // (height * width)))):
             yield np.stack(batch)

@@ -69,7 +69,9 @@ class Processor:
         if pixels.dtype.kind == "f" and not np.isfinite([pixels.min(), pixels.max()]).all():
             raise ImageError("has NaN or infinite pixels. Replace them with numbers first.")
 
-    def _process(self, pixels: np.ndarray, area: tuple[slice, slice], progress: Progress | None) -> np.ndarray:
+    def _process(
+        self, pixels: np.ndarray, area: tuple[slice, slice], progress: Progress | None
+    ) -> np.ndarray:
         options, card = self.options, self.model.card
         source = colour_channels(pixels)
         result = np.empty_like(pixels[area], order="C")

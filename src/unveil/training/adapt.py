@@ -73,9 +73,15 @@ def adapt_camera(
         model = load_model(base, "denoise")
         found = find_pairs_or_bursts(pairs)
         write_profile(calibrate_camera(found), folder / _PROFILE)
-        network, ancestor = _with_new_specialist(model), str(base) if base in BUILT_IN else _absolute(Path(base))
+        network, ancestor = (
+            _with_new_specialist(model),
+            str(base) if base in BUILT_IN else _absolute(Path(base)),
+        )
         replayed = dict.fromkeys(("sensor", "white", "clean"), _scenes(pairs, photos))
-        own = {"real": {"path": _absolute(pairs)}, "simulated": _scenes(pairs, photos) | {"profile": _PROFILE}}
+        own = {
+            "real": {"path": _absolute(pairs)},
+            "simulated": _scenes(pairs, photos) | {"profile": _PROFILE},
+        }
         return {
             "licence": model.card.licence,
             "training_data": f"{model.card.training_data} {len(found)} pairs of one camera.",

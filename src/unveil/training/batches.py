@@ -12,8 +12,8 @@ from torch import Tensor
 
 from unveil.models.card import FLIP_AXES
 from unveil.training.recipe import Stage
-from unveil.training.sources import open_source
 from unveil.training.simulation import Example
+from unveil.training.sources import open_source
 from unveil.training.workspace import Workspace
 
 _VALIDATION_PIXELS = 400_000

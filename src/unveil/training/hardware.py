@@ -1,6 +1,7 @@
 """Choose the device, the precision and the processes that a run uses."""
 
 import ctypes
+import logging
 import os
 import platform
 
@@ -26,6 +27,7 @@ def start_fabric(device: Device, precision: Precision, processes: int, nodes: in
         libc.mallopt(_M_TRIM_THRESHOLD, 2**31 - 1)
     cv2.setNumThreads(0)  # crops are too small to share out
     torch.set_flush_denormal(True)
+    logging.getLogger("lightning_fabric").setLevel(logging.WARNING)
     fabric = Fabric(
         accelerator=chosen.type,
         devices=processes,

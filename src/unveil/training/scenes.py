@@ -56,7 +56,9 @@ def dead_leaves(rng: Generator, size: Size) -> np.ndarray:
 class Scenes:
     """`own` are clean pictures from the camera itself. If its files are `linear`, other scenes are made so."""
 
-    def __init__(self, photos: Sequence[Frame], own: Sequence[Frame], store: FrameStore, linear: bool) -> None:
+    def __init__(
+        self, photos: Sequence[Frame], own: Sequence[Frame], store: FrameStore, linear: bool
+    ) -> None:
         self._photos, self._own, self._store, self._linear = photos, own, store, linear
         sides = np.sqrt([np.prod(photo.size()) for photo in photos])
         self._odds = sides / sides.sum()

@@ -35,7 +35,11 @@ def pool(name: str, count: int, size: Size, simulate: Simulate) -> list[Pair]:
         return make(index)[side].astype(np.float16)
 
     return [
-        Pair(str(n), name, *(Frame(f"{name}/{n}/{side}", partial(load, n, side), lambda: size) for side in (0, 1)))
+        Pair(
+            str(n),
+            name,
+            *(Frame(f"{name}/{n}/{side}", partial(load, n, side), lambda: size) for side in (0, 1)),
+        )
         for n in range(count)
     ]
 
@@ -61,11 +65,17 @@ def _vary(profile: DisplayProfile, rng: Generator) -> DisplayProfile:
     stretch = np.eye(2) + rng.normal(0, 0.015, (2, 2))
     move = np.column_stack([stretch, centre - stretch.sum(axis=1) * centre + rng.normal(0, 0.08, 2)])
     planes = panel.kernels.reshape(-1, *panel.kernels.shape[2:])
-    kernels = np.reshape([cv2.warpAffine(one, move, one.shape, flags=cv2.INTER_CUBIC) for one in planes], panel.kernels.shape)
+    kernels = np.reshape(
+        [cv2.warpAffine(one, move, one.shape, flags=cv2.INTER_CUBIC) for one in planes], panel.kernels.shape
+    )
     kernels *= (panel.kernels[0].sum(axis=(1, 2)) / kernels[0].sum(axis=(1, 2)))[:, None, None]
     bands = panel.bands
     if bands is not None:
-        bands = 1 + (bands - 1) * rng.uniform(0.7, 1.6) + np.roll(bands - 1, rng.integers(999), 1) * rng.uniform(0, 0.5)
+        bands = (
+            1
+            + (bands - 1) * rng.uniform(0.7, 1.6)
+            + np.roll(bands - 1, rng.integers(999), 1) * rng.uniform(0, 0.5)
+        )
     return replace(profile, panel=replace(panel, kernels=kernels, bands=bands))
 
 

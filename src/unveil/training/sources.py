@@ -49,7 +49,10 @@ def open_source(data: Data, stage: Stage, workspace: Workspace) -> Source:
         if profile is None:
             raise RecipeError("data of kind profile needs a `profile`, of its own or of the recipe's.")
         if not isinstance(profile, CameraProfile):
-            frame, linear = data.frame or profile.panel.size or _DEFAULT_FRAME, profile.panel.encoding == "linear"
+            frame, linear = (
+                data.frame or profile.panel.size or _DEFAULT_FRAME,
+                profile.panel.encoding == "linear",
+            )
             return _from_pool(partial(simulation.by_profile, profile), frame, linear, data, stage, workspace)
         degrade = partial(_draw_measured_noise, profile)
     if size is None:
@@ -69,8 +72,14 @@ def _split(items: Sequence[Item], data: Data, stage: Stage) -> tuple[list[Item],
 
 def _scenes(data: PhotoData, stage: Stage, workspace: Workspace, linear: bool) -> list[Scenes]:
     """The scenes for training and for validation."""
-    photos = [Frame.of_file(file) for folder in data.photos for file in find_pictures(workspace.root / folder)]
-    own = [pair.clean for pair in find_pairs_or_bursts(workspace.root / data.scenes_of)] if data.scenes_of else []
+    photos = [
+        Frame.of_file(file) for folder in data.photos for file in find_pictures(workspace.root / folder)
+    ]
+    own = (
+        [pair.clean for pair in find_pairs_or_bursts(workspace.root / data.scenes_of)]
+        if data.scenes_of
+        else []
+    )
     return [Scenes(part, own, workspace.store, linear) for part in _split(photos, data, stage)]
 
 
@@ -91,15 +100,21 @@ def _from_pool(
     workspace: Workspace,
 ) -> Source:
     count = max(4, round(data.megapixels * 1e6 / (frame[0] * frame[1])))
-    name = data.model_dump_json(exclude={"weight", "head", "distil"})  # stages with the same data share frames
+    name = data.model_dump_json(
+        exclude={"weight", "head", "distil"}
+    )  # stages with the same data share frames
     train, validate = (
         simulation.pool(f"{part} {name}", frames, frame, partial(simulate, scenes, frame))
-        for part, frames, scenes in zip(("train", "validate"), (count, 2), _scenes(data, stage, workspace, linear), strict=True)
+        for part, frames, scenes in zip(
+            ("train", "validate"), (count, 2), _scenes(data, stage, workspace, linear), strict=True
+        )
     )
     return _from_pairs(train, validate, 0, stage, workspace)
 
 
-def _from_pairs(train: list[Pair], validate: list[Pair], remix: float, stage: Stage, workspace: Workspace) -> Source:
+def _from_pairs(
+    train: list[Pair], validate: list[Pair], remix: float, stage: Stage, workspace: Workspace
+) -> Source:
     size = stage.crop_size
     for pair in train + validate:
         height, width = pair.degraded.size()

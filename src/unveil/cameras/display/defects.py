@@ -54,10 +54,13 @@ def _common_pattern(first: np.ndarray, second: np.ndarray, patch: int) -> np.nda
         for view in (first, second)
     )
     cross, power_a, power_b = (
-        ndimage.gaussian_filter((x * y.conj()).real, (1, 1, 0.5, 0.5), truncate=2) for x, y in ((a, b), (a, a), (b, b))
+        ndimage.gaussian_filter((x * y.conj()).real, (1, 1, 0.5, 0.5), truncate=2)
+        for x, y in ((a, b), (a, a), (b, b))
     )
     signal = (cross - 0.35 * np.sqrt(power_a * power_b)).clip(0) * 1.4
-    trust_a, trust_b = (signal / ((power - cross).clip(0) + 0.03 * power + 1e-20) for power in (power_a, power_b))
+    trust_a, trust_b = (
+        signal / ((power - cross).clip(0) + 0.03 * power + 1e-20) for power in (power_a, power_b)
+    )
     patches = fft.irfft2((a * trust_a + b * trust_b) / (1 + trust_a + trust_b)) * window
     joined = np.zeros(((len(patches) + 1) * hop, (patches.shape[1] + 1) * hop), np.float32)
     for row, column in np.ndindex(patches.shape[:2]):

@@ -53,7 +53,9 @@ def fit_blur(scenes_and_errors: Iterable[tuple[np.ndarray, np.ndarray]], kernels
     """
     gram, cross, power, count = np.zeros(()), np.zeros(()), np.zeros(()), 0
     for scene, error in scenes_and_errors:
-        down, across = (positions(side)[PATCH // 2 : side - PATCH // 2 + 1 : PATCH // 2] for side in scene.shape[1:])
+        down, across = (
+            positions(side)[PATCH // 2 : side - PATCH // 2 + 1 : PATCH // 2] for side in scene.shape[1:]
+        )
         terms = position_terms(down[:, None], across).reshape(TERMS, -1)
         seen, missed = patch_spectra(detail(scene)), patch_spectra(detail(error))
         gram = gram + np.tensordot(terms[:, None] * terms, np.abs(seen) ** 2, 1)
@@ -65,17 +67,23 @@ def fit_blur(scenes_and_errors: Iterable[tuple[np.ndarray, np.ndarray]], kernels
 
     def explained(candidate: np.ndarray) -> np.ndarray:
         spectra = spectra_of(candidate * taper)
-        return kernels_of(sum(gram[:, term] * spectra[term] for term in range(TERMS)), REACH) * taper * PATCH**2
+        return (
+            kernels_of(sum(gram[:, term] * spectra[term] for term in range(TERMS)), REACH) * taper * PATCH**2
+        )
 
     evidence = explained(kernels) + kernels_of(cross, REACH) * taper * PATCH**2
     for _ in range(2):
         spread = _spread(kernels)
         operator = LinearOperator(
             (kernels.size,) * 2,
-            lambda flat, spread=spread: flat + (spread * explained(spread * flat.reshape(spread.shape))).ravel(),
+            lambda flat, spread=spread: (
+                flat + (spread * explained(spread * flat.reshape(spread.shape))).ravel()
+            ),
             dtype=np.float64,
         )
-        solution, _ = cg(operator, (spread * evidence).ravel(), (kernels / spread).ravel(), rtol=1e-4, maxiter=120)
+        solution, _ = cg(
+            operator, (spread * evidence).ravel(), (kernels / spread).ravel(), rtol=1e-4, maxiter=120
+        )
         kernels = (spread * solution.reshape(spread.shape)).astype(np.float32)
     return kernels
 

@@ -23,11 +23,15 @@ _VEIL_STEPS = (60, 100, 200)
 
 def first_kernels(scenes: Planes, captures: Planes) -> np.ndarray:
     """The sharp blur alone, which needs no other part of the model."""
-    kernels = fit_blur(zip(scenes, captures, strict=True), np.zeros((TERMS, 3, 2 * REACH + 1, 2 * REACH + 1), np.float32))
+    kernels = fit_blur(
+        zip(scenes, captures, strict=True), np.zeros((TERMS, 3, 2 * REACH + 1, 2 * REACH + 1), np.float32)
+    )
     return fit_blur(((x, y - blur(x, kernels)) for x, y in zip(scenes, captures, strict=True)), kernels)
 
 
-def fit_panel(scenes: Planes, captures: Planes, progress: Callable[[float], None]) -> tuple[Panel, NoiseModel]:
+def fit_panel(
+    scenes: Planes, captures: Planes, progress: Callable[[float], None]
+) -> tuple[Panel, NoiseModel]:
     """`scenes` and `captures` are registered linear planes of one size."""
     _, height, width = scenes[0].shape
     cell = max(2, round(max(height, width) / _CELLS_ACROSS))
@@ -42,7 +46,9 @@ def fit_panel(scenes: Planes, captures: Planes, progress: Callable[[float], None
 
     def fit_noise(errors: Planes) -> NoiseModel:
         pairs = zip(captures, errors, strict=True)
-        return NoiseModel.fit((from_planes(seen - error, "linear"), from_planes(error, "linear")) for seen, error in pairs)
+        return NoiseModel.fit(
+            (from_planes(seen - error, "linear"), from_planes(error, "linear")) for seen, error in pairs
+        )
 
     _, errors = predict(panel)
     noise = fit_noise(errors)

@@ -29,7 +29,9 @@ def _polynomials(down: Tensor, across: Tensor, degree: int) -> Tensor:
     """Legendre products of total degree 1 to `degree`, each damped by the square of its degree."""
     legendre = torch.special.legendre_polynomial_p
     orders = [(i, j) for i in range(degree + 1) for j in range(degree + 1 - i) if i + j]
-    return torch.stack([legendre(down, i)[:, None] * legendre(across, j) * 2 / max(2, i + j) for i, j in orders])
+    return torch.stack(
+        [legendre(down, i)[:, None] * legendre(across, j) * 2 / max(2, i + j) for i, j in orders]
+    )
 
 
 class _Model(nn.Module):
@@ -41,7 +43,9 @@ class _Model(nn.Module):
         self.size = [2 * reach + 1 for reach in self.reach]
         down, across = (torch.arange(-reach, reach + 1.0) for reach in self.reach)
         self.radius = down[:, None].hypot(across)
-        self.grid = torch.stack(torch.meshgrid(across / self.reach[1], down / self.reach[0], indexing="xy"), -1)
+        self.grid = torch.stack(
+            torch.meshgrid(across / self.reach[1], down / self.reach[0], indexing="xy"), -1
+        )
         self.inner = _polynomials(*(torch.linspace(-1, 1, side) for side in shape), _DEGREE)
         self.outer = torch.from_numpy(surround(self.inner.numpy(), tuple(self.size)))
 
@@ -58,8 +62,14 @@ class _Model(nn.Module):
     def kernel(self) -> Tensor:
         grids = sum(_stretch((g + g.flip(1, 2)) * 0.7 + 0.1 * g, self.size) * 0.5 for g in self.grids)
         shared = grids[0] - (1.5 + self.slope) * (1 + self.radius / 4).log()
-        on_axes = (self.grid[..., 1] == 0) * (self.row + self.row.flip(1)) + (self.grid[..., 0] == 0) * (self.column + self.column.flip(0))
-        zoomed = grid_sample((shared + on_axes * 0.7).exp().expand(3, 1, -1, -1), self.grid * (0.1 * self.zoom).exp(), align_corners=True)
+        on_axes = (self.grid[..., 1] == 0) * (self.row + self.row.flip(1)) + (self.grid[..., 0] == 0) * (
+            self.column + self.column.flip(0)
+        )
+        zoomed = grid_sample(
+            (shared + on_axes * 0.7).exp().expand(3, 1, -1, -1),
+            self.grid * (0.1 * self.zoom).exp(),
+            align_corners=True,
+        )
         wide = zoomed[:, 0] * (0.2 * grids[1:] + 2 * self.level - 6.5).exp()
         return wide + pad(0.01 * self.core, [reach - _CORE for reach in self.reach[::-1] for _ in "ab"])
 
@@ -68,7 +78,9 @@ class _Model(nn.Module):
         knots = pad((self.edges[1:] * 0.3 + self.edges[0]).cumsum(1) * 0.25, [1, 0])
         spread = _polynomial(self.source_terms * 0.07, self.outer)
         for axis, reach in enumerate(self.reach):
-            before, after = (_stretch(k[None, None], (1, reach + 1))[0, 0, 1:] for k in knots[2 * axis : 2 * axis + 2])
+            before, after = (
+                _stretch(k[None, None], (1, reach + 1))[0, 0, 1:] for k in knots[2 * axis : 2 * axis + 2]
+            )
             line = torch.cat([before.flip(0), torch.zeros(self.inner.shape[axis + 1]), after])
             spread = spread + (line if axis else line[:, None])
         return spread.exp()
@@ -100,18 +112,31 @@ class VeilFit:
     def __init__(self, shape: tuple[int, ...], cell: int) -> None:
         self._model, self._cell = _Model(shape), cell
 
-    def improve(self, scenes: np.ndarray, veiled: np.ndarray, steps: int) -> tuple[Veil, np.ndarray, np.ndarray]:
+    def improve(
+        self, scenes: np.ndarray, veiled: np.ndarray, steps: int
+    ) -> tuple[Veil, np.ndarray, np.ndarray]:
         """The veil, colour matrix and black level that take `scenes` to `veiled`, both (N, 3, h, w)."""
         model, target = self._model, torch.from_numpy(veiled)
         surrounded = torch.from_numpy(surround(scenes, tuple(model.size)))
-        optimiser = torch.optim.LBFGS(model.parameters(), max_iter=steps, history_size=30, line_search_fn="strong_wolfe")
+        optimiser = torch.optim.LBFGS(
+            model.parameters(), max_iter=steps, history_size=30, line_search_fn="strong_wolfe"
+        )
 
         def loss() -> Tensor:
             optimiser.zero_grad()
             error = model(surrounded) - target
             broad = _stretch(nn.functional.adaptive_avg_pool2d(error.flatten(0, 1), (8, 16)), error.shape[2:])
-            misfit = (error - _BROAD_DISCOUNT * broad.view_as(error)).square().mean(dim=(0, 2, 3)).add(1e-9).log().sum()
-            total = _INDEPENDENT_SAMPLES * len(scenes) * misfit + sum(one.square().sum() for one in model.parameters())
+            misfit = (
+                (error - _BROAD_DISCOUNT * broad.view_as(error))
+                .square()
+                .mean(dim=(0, 2, 3))
+                .add(1e-9)
+                .log()
+                .sum()
+            )
+            total = _INDEPENDENT_SAMPLES * len(scenes) * misfit + sum(
+                one.square().sum() for one in model.parameters()
+            )
             total.backward()
             return total
 

@@ -14,6 +14,7 @@ from unveil.datasets.frames import Pair
 from unveil.errors import DataError
 from unveil.optics.blur import blur
 from unveil.optics.encoding import Encoding, from_planes, to_planes
+from unveil.scoring.metrics import psnr
 
 MOST_PAIRS = 8
 """More pairs than this are checked and registered, but add little to the fit."""
@@ -53,6 +54,13 @@ def in_register(profile: DisplayProfile, pair: Pair) -> np.ndarray:
     return from_planes(warp(to_planes(pair.clean.unit(), "linear"), drift), "linear")
 
 
+def assess(profile: DisplayProfile, pair: Pair) -> tuple[np.ndarray, float]:
+    """The drift that was removed from the pair, right and down, and the PSNR of its predicted capture."""
+    drift = displacements(np.array(profile.drifts.get(pair.key, np.eye(3))), pair.clean.size())[0]
+    predicted = profile.simulate(in_register(profile, pair), np.random.default_rng(0), noise=0, flare=1)
+    return drift, psnr(predicted, pair.degraded.unit())
+
+
 def _planes(pair: Pair, encoding: Encoding) -> tuple[np.ndarray, np.ndarray]:
     return to_planes(pair.clean.unit(), encoding), to_planes(pair.degraded.unit(), encoding)
 
@@ -66,7 +74,9 @@ def _check_sizes(pairs: Sequence[Pair]) -> None:
                 "A profile is for one panel, so name one folder."
             )
         if pair.clean.size() != first.clean.size():
-            raise DataError(f"{pair.degraded.name}: differs in size from {first.degraded.name}. Use whole frames.")
+            raise DataError(
+                f"{pair.degraded.name}: differs in size from {first.degraded.name}. Use whole frames."
+            )
     if min(first.clean.size()) < PATCH:
         raise DataError(f"{first.degraded.name}: is too small. Each side needs at least {PATCH} pixels.")
 

@@ -25,7 +25,9 @@ def _without_skip(features: Tensor, skip: Tensor) -> Tensor:
     return features
 
 
-def layer(config: DAGFConfig, inputs: int, outputs: int, dilation: int = 1, **before: nn.Module) -> nn.Sequential:
+def layer(
+    config: DAGFConfig, inputs: int, outputs: int, dilation: int = 1, **before: nn.Module
+) -> nn.Sequential:
     """A 3x3 convolution, a norm and an LReLU."""
     parts = OrderedDict(
         **before,

@@ -41,7 +41,9 @@ class LRNet(nn.Module):
     def __init__(self, config: DAGFConfig) -> None:
         super().__init__()
         width, published = config.width, config.output == "picture"
-        self.stem = layer(config, 12, width, unshuffle=nn.PixelUnshuffle(2)) if published else WhitenedStem(width)
+        self.stem = (
+            layer(config, 12, width, unshuffle=nn.PixelUnshuffle(2)) if published else WhitenedStem(width)
+        )
         self.groups = nn.ModuleList(
             nn.Sequential(*(_block(config, group) for _ in range(config.blocks)))
             for group in range(config.groups)
@@ -56,7 +58,9 @@ class LRNet(nn.Module):
             last_activation=nn.LeakyReLU(SLOPE),
             shuffle=nn.PixelShuffle(2),
         )
-        self.head = nn.Sequential(head) if published else nn.Sequential(zeroed(conv(width, 12)), head["shuffle"])
+        self.head = (
+            nn.Sequential(head) if published else nn.Sequential(zeroed(conv(width, 12)), head["shuffle"])
+        )
 
     def forward(self, image: Tensor) -> Tensor:
         levels = accumulate(self.groups, lambda features, group: group(features), initial=self.stem(image))

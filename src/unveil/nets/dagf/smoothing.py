@@ -90,6 +90,8 @@ class RowSpectrumSmoother(nn.Module):
         spectra = conv2d(rows.reshape(-1, height, blocks, self.block).permute(0, 3, 1, 2), self.forward_basis)
         smoothed = sum(
             conv2d(conv2d(spectra, taps, padding=(self.reach, 0), groups=2 * self.block), basis)
-            for taps, basis in zip((self.in_phase, self.quadrature), self.inverse_basis.chunk(2, 1), strict=True)
+            for taps, basis in zip(
+                (self.in_phase, self.quadrature), self.inverse_basis.chunk(2, 1), strict=True
+            )
         )
         return smoothed.permute(0, 2, 3, 1).reshape(batch, channels, height, -1)[..., :width]

@@ -7,7 +7,9 @@ from torch import Tensor
 from torch.nn.functional import cosine_similarity, pad, pixel_unshuffle
 
 
-def cobi(output: Tensor, target: Tensor, patch: int = 8, reach: int = 6, spatial_weight: float = 0.1) -> Tensor:
+def cobi(
+    output: Tensor, target: Tensor, patch: int = 8, reach: int = 6, spatial_weight: float = 0.1
+) -> Tensor:
     """Compare each RGB patch of `output` with the best one of `target` within `reach` pixels.
 
     The search keeps no gradients and only the best match so far, so memory does not grow with `reach`.
@@ -27,5 +29,9 @@ def cobi(output: Tensor, target: Tensor, patch: int = 8, reach: int = 6, spatial
             far = spatial_weight * (((down - reach) / height) ** 2 + ((right - reach) / width) ** 2)
             cost = far + 1 - cosine_similarity(own, offer)[:, None]
             better = cost < best
-            best, match, distance = cost.where(better, best), offer.where(better, match), distance.masked_fill(better, far)
+            best, match, distance = (
+                cost.where(better, best),
+                offer.where(better, match),
+                distance.masked_fill(better, far),
+            )
     return (1 - cosine_similarity(own, match)[:, None] + distance).mean()

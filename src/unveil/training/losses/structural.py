@@ -25,6 +25,8 @@ def ms_ssim(output: Tensor, target: Tensor) -> Tensor:
         term = (2 * (product - cross) + 0.03**2) / (squares - power + 0.03**2)
         if scale == scales - 1:
             term = term * (2 * cross + 0.01**2) / (power + 0.01**2)
-        similarity = similarity * term.mean(dim=(2, 3)).clamp_min(1e-4) ** (exponent / sum(_EXPONENTS[:scales]))
+        similarity = similarity * term.mean(dim=(2, 3)).clamp_min(1e-4) ** (
+            exponent / sum(_EXPONENTS[:scales])
+        )
         output, target = avg_pool2d(output, 2), avg_pool2d(target, 2)
     return 1 - similarity.mean()

@@ -1,0 +1,173 @@
+"""`unveil calibrate` and `unveil simulate`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from typer import Argument, Exit, Option, Typer
+
+from unveil.cli.arguments import EncodingOption, OverwriteOption, check_output
+from unveil.cli.console import print_table, say, tracking
+from unveil.errors import DataError, UsageError
+from unveil.extras import require_extra
+
+if TYPE_CHECKING:
+    from unveil.cameras.profiles import DisplayProfile, Profile
+    from unveil.datasets.frames import Pair
+
+app = Typer(no_args_is_help=True, help="Measure a sensor or a display panel.")
+
+Output = Annotated[
+    Path, Option("--output", "-o", metavar="PROFILE", help="Its picture goes beside it, as PROFILE.png.")
+]
+
+
+def _start(output: Path, overwrite: bool, source: Path) -> None:
+    require_extra("train", "`unveil calibrate`")
+    for path in (output, _picture(output)):
+        check_output(path, overwrite, source)
+
+
+def _picture(output: Path) -> Path:
+    return output.with_name(f"{output.name}.png")
+
+
+def _finish(profile: "Profile", output: Path) -> None:
+    from unveil.cameras.plots import draw_profile
+    from unveil.cameras.profiles import write_profile
+
+    write_profile(profile, output)
+    draw_profile(profile, _picture(output))
+    say(f"{output}: done. {_picture(output).name} shows what it holds.")
+
+
+@app.command()
+def camera(
+    pairs: Annotated[
+        Path, Argument(metavar="PAIRS|BURST", help="Pairs, or frames of a still scene from a tripod.")
+    ],
+    output: Output,
+    overwrite: OverwriteOption = False,
+) -> None:
+    """Fit a noise profile, and plot noise against brightness."""
+    _start(output, overwrite, pairs)
+    import numpy as np
+
+    from unveil.cameras.sensor import calibrate_camera
+    from unveil.datasets.bursts import find_pairs_or_bursts
+
+    profile = calibrate_camera(find_pairs_or_bursts(pairs))
+    levels = (8, 32, 64, 128, 192)
+    deviations = profile.noise.deviation(np.float32([[[level / 255] * 3 for level in levels]]))[0] * 255
+    rows = [
+        (level, *(f"{value:.2f}" for value in row)) for level, row in zip(levels, deviations, strict=True)
+    ]
+    print_table([("noise at level", "red", "green", "blue"), *rows])
+    _finish(profile, output)
+
+
+@app.command()
+def display(
+    output: Output,
+    pairs: Annotated[
+        Path | None, Argument(metavar="[PAIRS]", help="Captures with and without the panel.")
+    ] = None,
+    check: Annotated[Path | None, Option(metavar="PAIRS", help="Other pairs, only to be predicted.")] = None,
+    psf: Annotated[Path | None, Option(metavar="IMAGE", help="A linear picture of a point of light.")] = None,
+    mask: Annotated[
+        Path | None, Option(metavar="IMAGE", help="One tile of the panel. White lets light pass.")
+    ] = None,
+    pitch: Annotated[float, Option(help="With --mask: the tile's width, in micrometres.")] = 168,
+    focal_length: Annotated[float, Option(help="With --mask: in millimetres.")] = 10,
+    f_number: Annotated[float, Option(help="With --mask.")] = 2.5,
+    pixel: Annotated[float, Option(help="With --mask: the sensor's pitch, in micrometres.")] = 2,
+    noise: Annotated[
+        float, Option(min=0, max=64, help="With --psf or --mask: the noise at white, in levels.")
+    ] = 3,
+    encoding: EncodingOption = "auto",
+    overwrite: OverwriteOption = False,
+) -> None:
+    """Fit a panel's profile from pairs, from a point-spread function, or from its layout."""
+    if len(sources := [source for source in (pairs, psf, mask) if source]) != 1:
+        raise UsageError("Give exactly one of PAIRS, --psf and --mask.")
+    _start(output, overwrite, sources[0])
+    from unveil.cameras.display import diffraction
+    from unveil.cameras.display.pairs import calibrate_display
+    from unveil.cameras.noise_model import NoiseModel
+    from unveil.datasets.frames import Frame
+    from unveil.datasets.pairs import find_pairs
+
+    fitted, held_out = (find_pairs(folder) if folder else [] for folder in (pairs, check))
+    if pairs:
+        with tracking("calibrate") as progress:
+            profile = calibrate_display(fitted, encoding, progress)
+    else:
+        image, lens = Frame.of_file(sources[0]).unit(), diffraction.Lens(focal_length, f_number, pixel)
+        try:
+            spread = (
+                diffraction.centre_psf(image)
+                if psf
+                else diffraction.layout_psf(image.mean(axis=2), pitch, lens)
+            )
+            sensor = NoiseModel.shot_and_read(noise / 255, noise / 255 / 8)
+            profile = diffraction.profile_from_psf(spread, sensor, "srgb" if encoding == "auto" else encoding)
+        except DataError as error:
+            raise DataError(f"{sources[0]}: {error}") from error
+    _report(profile, fitted, held_out)
+    _finish(profile, output)
+
+
+def _report(profile: "DisplayProfile", fitted: list["Pair"], held_out: list["Pair"]) -> None:
+    from unveil.cameras.display.pairs import MOST_PAIRS, assess
+
+    print(f"The files are taken to be {profile.panel.encoding}.")
+    rows = [("pair", "use", "drift right", "drift down", "predicted to")]
+    for use, pairs in (
+        ("fitted", fitted[:MOST_PAIRS]),
+        ("held out", fitted[MOST_PAIRS:][:MOST_PAIRS] + held_out),
+    ):
+        for pair in pairs:
+            (right, down), psnr = assess(profile, pair)
+            rows.append((pair.name, use, f"{right:+.2f} px", f"{down:+.2f} px", f"{psnr:.2f} dB"))
+    if rows[1:]:
+        print_table(rows, text_columns=2)
+
+
+def simulate(
+    clean: Annotated[Path, Argument(metavar="CLEAN", help="A clean photo, or a folder of them.")],
+    profile: Annotated[Path, Option(metavar="FILE", help="From `unveil calibrate`.")],
+    output: Annotated[Path, Option("--output", "-o", metavar="DIR", help="The folder of pairs to make.")],
+    noise: Annotated[
+        float, Option(min=0, max=100, help="Times the profile's noise. 0 gives its plain prediction.")
+    ] = 1,
+    flare: Annotated[
+        float, Option(min=1, max=1e4, help="How many times white a small clipped highlight was.")
+    ] = 8,
+    encoding: Annotated[
+        Literal["linear", "srgb"] | None,
+        Option(help="That of the clean photos, if it is not the display's own."),
+    ] = None,
+    seed: Annotated[int, Option(min=0)] = 0,
+    overwrite: OverwriteOption = False,
+) -> None:
+    """Turn clean photos into training pairs."""
+    require_extra("train", "`unveil simulate`")
+    from unveil.cameras.profiles import read_profile
+    from unveil.cameras.simulate import simulate_pairs
+
+    with tracking("simulate") as progress:
+        count, faults = simulate_pairs(
+            clean,
+            read_profile(profile),
+            output,
+            encoding=encoding,
+            noise=noise,
+            flare=flare,
+            seed=seed,
+            overwrite=overwrite,
+            progress=progress,
+        )
+    for fault in faults:
+        say(fault)
+    say(f"{output}: {count} pair{'s' * (count != 1)}.")
+    if faults:
+        raise Exit(1)

@@ -1,0 +1,95 @@
+"""`unveil models`."""
+
+import json
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option, Typer
+
+from unveil.atomic import write_bytes
+from unveil.cli.arguments import OverwriteOption, check_output
+from unveil.cli.console import plain, print_table, say
+from unveil.extras import require_extra
+
+app = Typer(no_args_is_help=True, help="List, show, import and export models.")
+
+Name = Annotated[str, Argument(metavar="NAME|FILE")]
+Output = Annotated[Path, Option("--output", "-o", metavar="FILE")]
+
+
+@app.command("list")
+def list_models() -> None:
+    """List the built-in models."""
+    from unveil.models import BUILT_IN, load_model
+
+    cards = [load_model(name).card for name in BUILT_IN]
+    print_table([(card.name, card.task, card.licence, card.description) for card in cards], text_columns=4)
+
+
+@app.command()
+def show(
+    name: Name, as_json: Annotated[bool, Option("--json", help="Print it whole, as JSON.")] = False
+) -> None:
+    """Print a model's card: task, architecture, training data, licence, recipe and scores."""
+    from unveil.models import load_model
+
+    card = load_model(name).card.model_dump(mode="json")
+    if as_json:
+        print(json.dumps(card, indent=1))
+        return
+    if recipe := card["recipe"]:
+        card["recipe"] = (
+            f"{recipe.get('name')}, in the stages {', '.join(recipe.get('stages', ()))} (--json has it whole)"
+        )
+    card["scores"] = ", ".join(f"{data} {score:.2f} dB" for data, score in card["scores"].items())
+    card["margin"] = "none: it takes the whole frame" if card["margin"] is None else card["margin"]
+    for key, value in card.items():
+        print(
+            f"{key.replace('_', ' '):15}{plain(json.dumps(value) if isinstance(value, dict | list) else value)}"
+        )
+
+
+@app.command("import")
+def import_model(
+    checkpoint: Annotated[Path, Argument(metavar="CHECKPOINT")],
+    output: Output,
+    overwrite: OverwriteOption = False,
+) -> None:
+    """Convert a checkpoint of the DAGF authors' release. No code in it is run."""
+    require_extra("train", "`unveil models import`")
+    from unveil.models import write_model
+    from unveil.models.card import ALL_FLIPS
+    from unveil.nets.config import DAGFConfig
+    from unveil.nets.dagf.checkpoint import import_checkpoint
+    from unveil.nets.store import to_model
+
+    check_output(output, overwrite, checkpoint)
+    model = to_model(
+        import_checkpoint(checkpoint),
+        DAGFConfig(),
+        name=output.stem,
+        task="restore",
+        description=f"The published DAGF, imported from {checkpoint.name}.",
+        licence="That of the checkpoint",
+        flips=ALL_FLIPS,
+    )
+    write_model(model, output)
+    say(f"{output}: done.")
+
+
+@app.command()
+def export(name: Name, output: Output, overwrite: OverwriteOption = False) -> None:
+    """Write a model as one standard ONNX file with free height and width."""
+    from unveil.models import load_model, model_path
+
+    model = load_model(name)
+    check_output(output, overwrite, model_path(name))
+    graph, card = model.graph, model.card
+    if model.inverse:
+        require_extra("train", "Exporting a model with a calibrated stage")
+        from unveil.nets.panel_graph import with_linear_stage
+
+        graph = with_linear_stage(model)
+    write_bytes(output, graph)
+    tiles = "It needs the whole frame." if card.margin is None else f"Tiles need an overlap of {card.margin}."
+    say(f"{output}: takes float32 (N, 3, H, W) in 0 to 1, with H and W multiples of {card.stride}. {tiles}")

@@ -1,0 +1,119 @@
+"""`unveil train`, `unveil recipes` and `unveil adapt`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option, Typer
+
+from unveil.cli.arguments import DeviceOption, EncodingOption, OverwriteOption, PrecisionOption, check_output
+from unveil.cli.console import print_table, say, tracking_stages
+from unveil.extras import require_extra
+
+adapt = Typer(no_args_is_help=True, help="Calibrate, simulate and train in one step.")
+
+ModelOutput = Annotated[Path, Option("--output", "-o", metavar="MODEL")]
+Minutes = Annotated[float, Option(help="The time for everything, calibration included.")]
+Photos = Annotated[
+    list[Path] | None, Option(metavar="DIR", help="Clean photos to simulate on. They make a better model.")
+]
+
+
+def train(
+    recipe: Annotated[str, Argument(metavar="RECIPE", help="A TOML file, or a name from `unveil recipes`.")],
+    output: Annotated[
+        Path, Option("--output", "-o", metavar="RUN", help="The run's folder. A run in it resumes.")
+    ],
+    data: Annotated[
+        Path, Option(metavar="DIR", envvar="UNVEIL_DATA", help="Where the recipe's paths start.")
+    ] = Path(),
+    overrides: Annotated[
+        list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change the recipe. May be repeated.")
+    ] = None,
+    device: DeviceOption = "auto",
+    precision: PrecisionOption = "auto",
+    processes: Annotated[int, Option(min=1, max=256, help="On each machine: one for each GPU.")] = 1,
+    nodes: Annotated[int, Option(min=1, help="Machines, under SLURM.")] = 1,
+) -> None:
+    """Run or resume a recipe. It ends in RUN/model.unveil."""
+    require_extra("train", "`unveil train`")
+    from unveil.training.recipe_file import load_recipe
+
+    loaded = load_recipe(recipe, overrides or ())
+    from unveil.training import loop
+
+    with tracking_stages() as report:
+        model = loop.train(
+            loaded,
+            output,
+            data=data,
+            device=device,
+            precision=precision,
+            processes=processes,
+            nodes=nodes,
+            report=report,
+        )
+    say(f"{model}: done.")
+
+
+def recipes(
+    name: Annotated[str | None, Argument(help="Print this recipe, to copy and change.")] = None,
+) -> None:
+    """List the shipped recipes."""
+    from unveil.training.recipe_file import load_recipe, shipped_recipes
+
+    if name in shipped_recipes():
+        print(shipped_recipes()[str(name)].read_text(encoding="utf-8"), end="")
+    else:
+        print_table(
+            [(one, load_recipe(one).description) for one in ([name] if name else shipped_recipes())], 2
+        )
+
+
+@adapt.command()
+def camera(
+    pairs: Annotated[Path, Argument(metavar="PAIRS", help="Noisy and clean pairs, or tripod bursts.")],
+    output: ModelOutput,
+    minutes: Minutes = 10,
+    photos: Photos = None,
+    base: Annotated[str, Option(metavar="NAME|FILE", help="The Robust KPCN to add to.")] = "robust",
+    device: DeviceOption = "auto",
+    overwrite: OverwriteOption = False,
+) -> None:
+    """Train a specialist for your camera, add it to the shipped ones and retune the generaliser."""
+    require_extra("train", "`unveil adapt`")
+    check_output(output, overwrite)
+    from unveil.training.adapt import adapt_camera
+
+    with tracking_stages() as report:
+        adapt_camera(
+            pairs, output, minutes=minutes, photos=photos or (), base=base, device=device, report=report
+        )
+    say(f"{output}: done. Use it with `unveil denoise --model`.")
+
+
+@adapt.command()
+def display(
+    pairs: Annotated[Path, Argument(metavar="PAIRS", help="Captures with and without the panel.")],
+    output: ModelOutput,
+    minutes: Minutes = 20,
+    photos: Photos = None,
+    encoding: EncodingOption = "auto",
+    device: DeviceOption = "auto",
+    overwrite: OverwriteOption = False,
+) -> None:
+    """Calibrate your panel, pre-train on its simulation and fine-tune on the pairs."""
+    require_extra("train", "`unveil adapt`")
+    check_output(output, overwrite)
+    from unveil.training.adapt import adapt_display
+
+    with tracking_stages() as report:
+        adapt_display(
+            pairs,
+            output,
+            minutes=minutes,
+            photos=photos or (),
+            encoding=encoding,
+            device=device,
+            report=report,
+        )
+    say(f"{output}: done. Use it with `unveil restore --model`.")
