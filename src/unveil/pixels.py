@@ -9,7 +9,7 @@ LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 
 
 def white(dtype: npt.DTypeLike) -> float:
-    return float(np.iinfo(np.dtype(dtype)).max) if np.issubdtype(dtype, np.integer) else 1.0
+    return float(np.iinfo(np.dtype(dtype).name).max) if np.issubdtype(dtype, np.integer) else 1.0
 
 
 def to_unit(pixels: np.ndarray) -> np.ndarray:

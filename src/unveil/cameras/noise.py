@@ -126,6 +126,6 @@ NOISE: dict[NoiseKind, Callable[[np.ndarray, Generator], Pair]] = {
 
 def to_grey(pair: Pair, rng: Generator) -> Pair:
     """The pair as a grey picture reaches a network: one channel, three times."""
-    weights = LUMA if rng.random() < 0.5 else np.float32([0, 1, 0])
+    weights = LUMA if rng.random() < 0.5 else np.array([0, 1, 0], np.float32)
     noisy, clean = (cv2.transform(image.clip(0, 1), np.tile(weights, (3, 1))) for image in pair)
     return noisy, clean

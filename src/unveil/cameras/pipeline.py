@@ -150,6 +150,6 @@ class Processing:
         medium = blur(ycc, 0.9)
         coarse = blur(medium, self.chroma_sigma)
         bands = (ycc - medium, medium - coarse, coarse)
-        ycc = sum((share * band for share, band in zip(self.chroma_kept, bands, strict=True)), np.float32(0))
+        ycc = sum((share * band for share, band in zip(self.chroma_kept, bands, strict=True)), 0 * ycc)
         ycc[..., 0] = luma
         return cv2.transform(ycc, _FROM_YCC)

@@ -1,12 +1,14 @@
 """Find how a clean picture lies against its capture."""
 
+from dataclasses import replace
+
 import cv2
 import numpy as np
 
 from unveil.cameras.pipeline import blur
 from unveil.datasets.frames import Pair
 from unveil.errors import DataError
-from unveil.optics.encoding import to_planes
+from unveil.optics.encoding import from_planes, to_planes
 
 _CRITERIA = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 25, 1e-5)
 _COARSEST_SIDE = 128
@@ -95,3 +97,11 @@ def register_pair(pair: Pair) -> np.ndarray:
             "match. Check that partners have the same name."
         )
     return homography
+
+
+def with_input_aligned(pair: Pair) -> Pair:
+    def load() -> np.ndarray:
+        planes = warp(to_planes(pair.degraded.unit(), "linear"), np.linalg.inv(register_pair(pair)))
+        return from_planes(planes, "linear").astype(np.float16)
+
+    return replace(pair, degraded=replace(pair.degraded, name=f"{pair.degraded.name} (aligned)", load=load))

@@ -25,7 +25,7 @@ def simulate_pairs(
     overwrite: bool = False,
     progress: Callable[[float], None] = lambda share: None,
 ) -> tuple[int, list[UnveilError]]:
-    """Write `noisy/` and `clean/` for a camera, or `LQ/` and `HQ/` for a display. Return the count and faults.
+    """Write `noisy/` and `clean/` for a camera, or `LQ/` and `HQ/` for a display. Returns count and faults.
 
     `encoding` is that of the clean photos, if it is not the display's own.
     """

@@ -57,7 +57,7 @@ def camera(
 
     profile = calibrate_camera(find_pairs_or_bursts(pairs))
     levels = (8, 32, 64, 128, 192)
-    deviations = profile.noise.deviation(np.float32([[[level / 255] * 3 for level in levels]]))[0] * 255
+    deviations = profile.noise.deviation(np.dstack([levels] * 3) / 255)[0] * 255
     rows = [
         (level, *(f"{value:.2f}" for value in row)) for level, row in zip(levels, deviations, strict=True)
     ]

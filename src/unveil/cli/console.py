@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from rich.progress import Progress
+    from rich.progress import Progress, TaskID
 
 
 def plain(text: object) -> str:
@@ -58,11 +58,12 @@ def tracking(description: str) -> Iterator[Callable[[float], None]]:
 @contextmanager
 def tracking_stages() -> Iterator[Callable[[str, float, str], None]]:
     """A bar for each stage of a run. A log that is no terminal gets a line at each tenth of a stage."""
-    tasks, logged = {}, set()
+    tasks: dict[str, TaskID] = {}
+    logged: set[tuple[str, int]] = set()
 
     def report(stage: str, share: float, status: str) -> None:
         if stage not in tasks:
-            tasks[stage] = bar.add_task(stage, total=1, completed=share)
+            tasks[stage] = bar.add_task(stage, total=1)
         bar.update(tasks[stage], completed=share, description=f"{stage}  {status}")
         tenth = stage, int(10 * share)
         if tenth not in logged and (bar.disable or share >= 1):

@@ -33,7 +33,7 @@ def to_onnx(network: Network) -> bytes:
     network, graph = copy.deepcopy(network), io.BytesIO()
     for name, module in list(network.named_modules()):
         if hasattr(module, "exportable"):  # a part with another form for inference
-            network.set_submodule(name, module.exportable())  # type: ignore[operator]
+            network.set_submodule(name, module.exportable())
     free = {0: "batch", 2: "height", 3: "width"}
     with warnings.catch_warnings(action="ignore"):  # the tracer warns of each Python constant
         torch.onnx.export(

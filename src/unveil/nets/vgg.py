@@ -2,6 +2,7 @@
 
 import os
 from importlib.resources import files
+from itertools import pairwise
 from typing import Self
 
 import safetensors.torch
@@ -43,7 +44,7 @@ def _stages(count: int) -> nn.ModuleList:
         ends.append(len(layers))
     with safetensors.safe_open(_download(), "pt") as stored:
         layers.load_state_dict({name: stored.get_tensor(f"features.{name}") for name in layers.state_dict()})
-    return nn.ModuleList(layers[start:stop] for start, stop in zip(ends, ends[1:], strict=False))
+    return nn.ModuleList(layers[start:stop] for start, stop in pairwise(ends))
 
 
 class FeatureDistance(nn.Module):

@@ -44,8 +44,8 @@ class Panel:
         if self.size is None or self.fits(height, width):
             return []
         return [
-            f"the frame is not the calibrated {self.size[1]}x{self.size[0]}, so it is taken for another crop of "
-            "the same sensor, and restored without the corrections that depend on position."
+            f"the frame is not the calibrated {self.size[1]}x{self.size[0]}, so it is taken for another "
+            "crop of the same sensor, and restored without the corrections that depend on position."
         ]
 
     def restore(self, captured: np.ndarray) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""The veil: light that a panel scatters over hundreds of pixels. It is smooth, so it lives on a coarse grid."""
+"""The veil: light that a panel scatters over hundreds of pixels. It lives on a coarse grid."""
 
 from dataclasses import dataclass
 from functools import cached_property

@@ -35,7 +35,7 @@ class OpenVinoBackend:
         running: deque[ov.InferRequest] = deque()
         for window in windows:
             request = self._network(window.dtype == np.uint8, reduced).create_infer_request()
-            request.start_async(np.require(window[None], requirements="CW"), share_inputs=True)
+            request.start_async(np.require(window[None], requirements=["C", "W"]), share_inputs=True)
             running.append(request)
             if len(running) > 1:  # one window is always queued, so the cores never wait for Python
                 yield _result(running.popleft())

@@ -18,7 +18,7 @@ Scores = dict[str, float]
 
 INPUT = "input"
 LPIPS_NOTE = "LPIPS here uses VGG. It does not compare with the DAGF paper's figures, which use AlexNet."
-CHALLENGE_NOTE = "ssim_range_2 repeats the UDC challenge's scorer, which assumed twice the true range and so inflates SSIM."
+CHALLENGE_NOTE = "ssim_range_2 is inflated, as in the UDC challenge, by assuming twice the true range."
 
 _SMALLEST_SIDE = 16
 

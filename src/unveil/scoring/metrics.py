@@ -1,4 +1,4 @@
-"""Measures of how close a picture is to its reference. Each takes two arrays of one shape, in any pixel type."""
+"""Measures of how close a picture is to its reference. Each takes two arrays of one shape."""
 
 from collections.abc import Callable
 

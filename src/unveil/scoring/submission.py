@@ -57,5 +57,6 @@ def _readme(processor: Processor, seconds: float) -> str:
     card = processor.model.card
     return (
         f"runtime per image [s] : {seconds:.3f}\n"
-        f"Model: {card.name}\nSelf-ensemble: {processor.options.ensemble}\nTraining data: {card.training_data}\n"
+        f"Model: {card.name}\nSelf-ensemble: {processor.options.ensemble}\n"
+        f"Training data: {card.training_data}\n"
     )

@@ -30,6 +30,8 @@ class PairsData(_Data):
     cameras: tuple[str, ...] = ()
     bursts: bool = False
     """Whether `path` may hold tripod bursts in place of pairs."""
+    align: bool = False
+    """Warp each input onto its target by a homography, as the learnt simulator needs."""
     remix: Share = 0
     """How often a pair's noise is rescaled and its red and blue are swapped."""
 

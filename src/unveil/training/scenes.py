@@ -54,7 +54,7 @@ def dead_leaves(rng: Generator, size: Size) -> np.ndarray:
 
 
 class Scenes:
-    """`own` are clean pictures from the camera itself. If its files are `linear`, other scenes are made so."""
+    """`own` are clean pictures from the camera. If its files are `linear`, other scenes are made so."""
 
     def __init__(
         self, photos: Sequence[Frame], own: Sequence[Frame], store: FrameStore, linear: bool
@@ -66,7 +66,9 @@ class Scenes:
     def crop(self, rng: Generator, size: Size, zoom: tuple[float, float] = (1, 1)) -> np.ndarray:
         """A float32 picture of `size`. A `zoom` above 1 enlarges the photo, as a soft lens would."""
         if self._own and rng.random() < (0.15 if self._photos else 0.55):
-            return self._cut(self._own[rng.integers(len(self._own))], rng, size, (zoom[0] / 2, zoom[1] / 1.5))
+            return self._cut(
+                self._own[int(rng.integers(len(self._own)))], rng, size, (zoom[0] / 2, zoom[1] / 1.5)
+            )
         if rng.random() < _FLAT_SHARE:
             scene = flat_scene(rng, size)
         elif not self._photos or rng.random() < _SYNTHETIC_SHARE:

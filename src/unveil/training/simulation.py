@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import lru_cache, partial
+from functools import lru_cache
 
 import cv2
 import numpy as np
@@ -31,17 +31,10 @@ def pool(name: str, count: int, size: Size, simulate: Simulate) -> list[Pair]:
     def make(index: int) -> Example:
         return simulate(np.random.default_rng([index, *name.encode()]))
 
-    def load(index: int, side: int) -> np.ndarray:
-        return make(index)[side].astype(np.float16)
+    def frame(index: int, side: int) -> Frame:
+        return Frame(f"{name}/{index}/{side}", lambda: make(index)[side].astype(np.float16), lambda: size)
 
-    return [
-        Pair(
-            str(n),
-            name,
-            *(Frame(f"{name}/{n}/{side}", partial(load, n, side), lambda: size) for side in (0, 1)),
-        )
-        for n in range(count)
-    ]
+    return [Pair(str(index), name, frame(index, 0), frame(index, 1)) for index in range(count)]
 
 
 def collage(scenes: Scenes, size: Size, rng: Generator) -> np.ndarray:

@@ -10,6 +10,7 @@ from numpy.random import Generator
 
 from unveil.cameras.noise import NOISE, log_uniform, to_grey
 from unveil.cameras.profiles import CameraProfile, read_profile
+from unveil.cameras.register import with_input_aligned
 from unveil.datasets.bursts import find_pairs_or_bursts
 from unveil.datasets.frames import Frame, Pair, find_pictures
 from unveil.datasets.pairs import find_pairs
@@ -39,8 +40,9 @@ def open_source(data: Data, stage: Stage, workspace: Workspace) -> Source:
     if isinstance(data, PairsData):
         return _from_pairs(*_split(_find_pairs(data, workspace), data, stage), data.remix, stage, workspace)
     if isinstance(data, LearntData):
-        networks = [workspace.network(model) for model in (data.degraded, data.clean)]
-        simulate = partial(simulation.by_networks, *networks)
+        simulate = partial(
+            simulation.by_networks, workspace.network(data.degraded), workspace.network(data.clean)
+        )
         return _from_pool(simulate, data.frame or _DEFAULT_FRAME, False, data, stage, workspace)
     if isinstance(data, NoiseData):
         degrade = partial(_draw_noise, data)
@@ -60,7 +62,7 @@ def open_source(data: Data, stage: Stage, workspace: Workspace) -> Source:
     return Source(*(partial(degrade, size, scenes) for scenes in _scenes(data, stage, workspace, False)))
 
 
-def _split(items: Sequence[Item], data: Data, stage: Stage) -> tuple[list[Item], list[Item]]:
+def _split(items: Sequence[Item], data: PairsData | PhotoData, stage: Stage) -> tuple[list[Item], list[Item]]:
     """The recipe's share of `items`, as training and validation. With too few to spare one, both get all."""
     order = np.random.default_rng(0).permutation(len(items))
     start, stop = (round(end * len(items)) for end in data.share)
@@ -88,7 +90,8 @@ def _find_pairs(data: PairsData, workspace: Workspace) -> list[Pair]:
     pairs = find_pairs_or_bursts(folder) if data.bursts else find_pairs(folder)
     if missing := set(data.cameras) - {pair.camera for pair in pairs}:
         raise DataError(f"{folder}: has no pairs from the camera {min(missing)}. Mend `cameras`.")
-    return [pair for pair in pairs if not data.cameras or pair.camera in data.cameras]
+    pairs = [pair for pair in pairs if not data.cameras or pair.camera in data.cameras]
+    return list(map(with_input_aligned, pairs)) if data.align else pairs
 
 
 def _from_pool(
@@ -130,7 +133,7 @@ def _from_pairs(
 def _draw_pair(
     store: FrameStore, size: Size | None, pairs: Sequence[Pair], remix: float, rng: Generator
 ) -> Example:
-    pair = pairs[rng.integers(len(pairs))]
+    pair = pairs[int(rng.integers(len(pairs)))]
     degraded, clean = store[pair.degraded], store[pair.clean]
     window = random_window(rng, clean.shape, size or clean.shape[:2])
     degraded, clean = to_unit(degraded[window]), to_unit(clean[window])

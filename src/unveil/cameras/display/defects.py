@@ -32,10 +32,10 @@ def find_bands(predictions: Sequence[np.ndarray], errors: Sequence[np.ndarray]) 
     """(H, W): the fine pattern of gains, such as the shadow of the panel's wiring. Needs two pairs."""
     halves = []
     for half in (slice(0, None, 2), slice(1, None, 2)):
-        light = sum(predicted.sum(axis=0) for predicted in predictions[half])
-        excess = sum(error.sum(axis=0) for error in errors[half])
+        light = np.sum(predictions[half], axis=(0, 1))
+        excess = np.sum(errors[half], axis=(0, 1))
         halves.append((excess - blur(excess, 16)) / (blur(light, 4) + 0.03 * light.mean() + 1e-6))
-    return 1 + _common_pattern(*halves, patch=96)
+    return 1 + _common_pattern(halves[0], halves[1], patch=96)
 
 
 def find_stray_light(errors: Sequence[np.ndarray], cell: int) -> np.ndarray:

@@ -45,7 +45,7 @@ def layout_psf(mask: np.ndarray, pitch: float, lens: Lens) -> np.ndarray:
     samples = int(focal / lens.f_number / spacing) | 1
     if not 3 <= samples <= _MOST_PUPIL_SAMPLES:
         raise UsageError(
-            f"the aperture spans {samples} samples of the mask, outside the limits of 3 to {_MOST_PUPIL_SAMPLES}. "
+            f"the aperture spans {samples} samples of the mask, but may span 3 to {_MOST_PUPIL_SAMPLES}. "
             "Check the pitch, or resize the mask."
         )
     at = np.arange(samples) - samples // 2

@@ -67,9 +67,7 @@ def fit_blur(scenes_and_errors: Iterable[tuple[np.ndarray, np.ndarray]], kernels
 
     def explained(candidate: np.ndarray) -> np.ndarray:
         spectra = spectra_of(candidate * taper)
-        return (
-            kernels_of(sum(gram[:, term] * spectra[term] for term in range(TERMS)), REACH) * taper * PATCH**2
-        )
+        return kernels_of((gram * spectra).sum(axis=1), REACH) * taper * PATCH**2
 
     evidence = explained(kernels) + kernels_of(cross, REACH) * taper * PATCH**2
     for _ in range(2):

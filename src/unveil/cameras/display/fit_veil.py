@@ -5,6 +5,8 @@ positive, smooth in its logarithm, nearly symmetric, and alike in each colour bu
 follows the wavelength.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 import torch
 from torch import Tensor, nn
@@ -21,7 +23,7 @@ _INDEPENDENT_SAMPLES = 700
 _BROAD_DISCOUNT = 0.82
 
 
-def _stretch(grid: Tensor, shape: tuple[int, ...]) -> Tensor:
+def _stretch(grid: Tensor, shape: Sequence[int]) -> Tensor:
     return interpolate(grid[None], tuple(shape), mode="bilinear", align_corners=True)[0]
 
 
@@ -46,7 +48,7 @@ class _Model(nn.Module):
         self.grid = torch.stack(
             torch.meshgrid(across / self.reach[1], down / self.reach[0], indexing="xy"), -1
         )
-        self.inner = _polynomials(*(torch.linspace(-1, 1, side) for side in shape), _DEGREE)
+        self.inner = _polynomials(torch.linspace(-1, 1, shape[0]), torch.linspace(-1, 1, shape[1]), _DEGREE)
         self.outer = torch.from_numpy(surround(self.inner.numpy(), tuple(self.size)))
 
         def zeros(*sizes: int) -> nn.Parameter:
@@ -60,7 +62,8 @@ class _Model(nn.Module):
         self.edges, self.mixing, self.offset = zeros(5, _EDGE_KNOTS), zeros(3, 3), zeros(3, 1, 1)
 
     def kernel(self) -> Tensor:
-        grids = sum(_stretch((g + g.flip(1, 2)) * 0.7 + 0.1 * g, self.size) * 0.5 for g in self.grids)
+        nearly_symmetric = [0.4 * grid + 0.35 * grid.flip(1, 2) for grid in self.grids]
+        grids = torch.stack([_stretch(grid, self.size) for grid in nearly_symmetric]).sum(0)
         shared = grids[0] - (1.5 + self.slope) * (1 + self.radius / 4).log()
         on_axes = (self.grid[..., 1] == 0) * (self.row + self.row.flip(1)) + (self.grid[..., 0] == 0) * (
             self.column + self.column.flip(0)

@@ -31,12 +31,14 @@ def calibrate_display(
     _check_sizes(pairs)
     rough = [register_pair(pair) for pair in pairs]
     anchor, anchor_drift = _anchor(rough, pairs[0].clean.size())
-    fits = {name: _fit_alone(pairs[anchor], anchor_drift, name) for name in ("linear", "srgb") if encoding in (name, "auto")}  # fmt: skip
-    chosen: Encoding = min(fits, key=lambda name: fits[name][0])  # type: ignore[assignment]
+    encodings: tuple[Encoding, ...] = ("linear", "srgb") if encoding == "auto" else (encoding,)
+    fits = {name: _fit_alone(pairs[anchor], anchor_drift, name) for name in encodings}
+    chosen: Encoding = min(fits, key=lambda name: fits[name][0])
     progress(0.2)
 
     # Against a prediction that has the anchor's blur and offset, what is left is a pair's own drift.
-    drifts, scenes, captures = {}, [], []
+    scenes: list[np.ndarray] = []
+    drifts, captures = {}, []
     for index, pair in enumerate(pairs):
         scene, capture = _planes(pair, chosen)
         drift = anchor_drift if index == anchor else register(blur(scene, fits[chosen][1]), capture)[0]

@@ -3,6 +3,7 @@
 import pickle
 import re
 from pathlib import Path
+from typing import Any
 
 import safetensors.torch
 import torch
@@ -39,7 +40,7 @@ _RENAMES = (
 
 def release_name(name: str) -> str:
     for pattern, replacement in _RENAMES:
-        name = re.sub(pattern, replacement, name)  # type: ignore[call-overload]
+        name = re.sub(pattern, replacement, name)
     return name
 
 
@@ -59,6 +60,7 @@ def import_checkpoint(path: Path) -> DAGF:
 
 
 def _read(path: Path) -> dict[str, Tensor]:
+    stored: Any
     try:
         if path.suffix.lower() == ".safetensors":
             stored = safetensors.torch.load(path.read_bytes())

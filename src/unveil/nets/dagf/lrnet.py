@@ -9,6 +9,7 @@ from unveil.nets.base import conv, zeroed
 from unveil.nets.config import DAGFConfig
 from unveil.nets.dagf.attention import SLOPE
 from unveil.nets.dagf.blocks import AtrousBlock, FinalBlock, convolve_joined, layer
+from unveil.nets.dagf.norms import NORMS
 from unveil.nets.stem import WhitenedStem
 
 
@@ -52,7 +53,7 @@ class LRNet(nn.Module):
         self.gate = GatedFusion(width, config.groups + 1) if config.gated else LastLevel()
         head = OrderedDict(
             conv=conv(width, width),
-            norm=layer(config, width, width).norm,
+            norm=NORMS[config.norm](width),
             activation=nn.LeakyReLU(SLOPE),
             colours=conv(width, 12, 1),
             last_activation=nn.LeakyReLU(SLOPE),

@@ -69,7 +69,7 @@ class RowSpectrumSmoother(nn.Module):
         size = len(kernel)
         self.reach, self.block = size // 2, max(16, size + 1)
         length = 2 * self.block
-        # Frequencies at half steps pair every cosine with a sine. The wrap-around that they negate is cut off.
+        # Frequencies at half steps pair every cosine with a sine. Their negated wrap-around is cut off.
         steps = torch.arange(length, dtype=torch.float64)
         angles = (steps[: self.block, None] + 0.5) * steps * (torch.pi / self.block)
         cos, sin = angles.cos(), angles.sin()
@@ -88,10 +88,10 @@ class RowSpectrumSmoother(nn.Module):
         blocks = (width + 2 * self.block - 1) // self.block
         rows = pad(features, [self.reach, blocks * self.block - width - self.reach])
         spectra = conv2d(rows.reshape(-1, height, blocks, self.block).permute(0, 3, 1, 2), self.forward_basis)
-        smoothed = sum(
+        in_phase, quadrature = (
             conv2d(conv2d(spectra, taps, padding=(self.reach, 0), groups=2 * self.block), basis)
             for taps, basis in zip(
                 (self.in_phase, self.quadrature), self.inverse_basis.chunk(2, 1), strict=True
             )
         )
-        return smoothed.permute(0, 2, 3, 1).reshape(batch, channels, height, -1)[..., :width]
+        return (in_phase + quadrature).permute(0, 2, 3, 1).reshape(batch, channels, height, -1)[..., :width]
