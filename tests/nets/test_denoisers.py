@@ -1,0 +1,42 @@
+import numpy as np
+import pytest
+import torch
+from torch.nn.functional import pad, unfold
+
+import unveil
+from unveil.models import write_model
+from unveil.nets.build import build, inherit
+from unveil.nets.config import KPCNConfig, Noise2NoiseConfig, UNetConfig
+from unveil.nets.kpcn import apply_kernels
+from unveil.nets.store import to_model
+
+
+@pytest.mark.parametrize("size", [1, 3, 21])
+def test_kernels_follow_equation_2(size):
+    image, logits = torch.rand(2, 3, 9, 12), torch.randn(2, size**2, 9, 12)
+    neighbours = unfold(pad(image, [size // 2] * 4, mode="replicate"), size).view(2, 3, -1, 9, 12)
+    expected = (neighbours * logits.softmax(1)[:, None]).sum(2)
+    assert torch.allclose(apply_kernels(image, logits, size), expected, atol=1e-5)
+
+
+def test_the_papers_form_has_frozen_specialists_and_tiles_exactly(randomised, tmp_path):
+    config = KPCNConfig(specialists=[Noise2NoiseConfig(width=6, levels=2)] * 2, width=8, blocks=2, kernel=5)
+    network, image = randomised(config), torch.rand(1, 3, 120, 152)
+    expected = network(image)
+    expected.sum().backward()
+    assert all(
+        (weight.grad is None) == name.startswith("specialists") for name, weight in network.named_parameters()
+    )
+    write_model(to_model(network, config, name="m", task="denoise"), tmp_path / "m")
+    tiled = unveil.denoise(image[0].permute(1, 2, 0).numpy(), tmp_path / "m", tile=40)
+    assert np.allclose(tiled, expected[0].permute(1, 2, 0).detach(), atol=1e-5)
+
+
+def test_a_grown_network_starts_as_its_ancestor(randomised):
+    small = randomised(UNetConfig(widths=(8, 12), encoder=(1, 1), decoder=(0,)))
+    large = build(UNetConfig(widths=(12, 20), encoder=(1, 2), decoder=(1,), heads=3))
+    inherit(large, small)
+    image = torch.rand(1, 3, 16, 24)
+    assert torch.allclose(large.corrections(image), small.corrections(image).repeat(1, 3, 1, 1), atol=1e-5)
+    with pytest.raises(ValueError, match="no place"):
+        inherit(small, large)
