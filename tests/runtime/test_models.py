@@ -31,7 +31,7 @@ def test_damaged_newer_and_wrong_models_are_refused(tmp_path, photo):
 
 
 @pytest.mark.filterwarnings("ignore::unveil.UnveilWarning")
-@pytest.mark.parametrize("model", ["fast", "robust"])
+@pytest.mark.parametrize("model", BUILT_IN)
 def test_an_export_gives_the_same_picture_on_onnx_runtime(cli, tmp_path, photo, model):
     assert cli("models", "export", model, "-o", tmp_path / "m.onnx").code == 0
     session = onnxruntime.InferenceSession(tmp_path / "m.onnx")

@@ -38,7 +38,7 @@ def show(
         print(json.dumps(card, indent=1))
         return
     if recipe := card["recipe"]:
-        card["recipe"] = f"{recipe.get('name')}, in stages {', '.join(recipe.get('stages', ()))} (see --json)"
+        card["recipe"] = f"{recipe.get('name')}, which --json gives whole"
     card["scores"] = ", ".join(f"{data} {score:.2f} dB" for data, score in card["scores"].items())
     card["margin"] = "none: it takes the whole frame" if card["margin"] is None else card["margin"]
     for key, value in card.items():

@@ -29,7 +29,7 @@ def measure_margin(network: Network) -> int | None:
         cells *= 2
 
 
-def to_onnx(network: Network) -> bytes:
+def to_onnx(network: torch.nn.Module, stride: int) -> bytes:
     network, graph = copy.deepcopy(network), io.BytesIO()
     for name, module in list(network.named_modules()):
         if hasattr(module, "exportable"):  # a part with another form for inference
@@ -38,7 +38,7 @@ def to_onnx(network: Network) -> bytes:
     with warnings.catch_warnings(action="ignore"):  # the tracer warns of each Python constant
         torch.onnx.export(
             network,
-            (torch.zeros(1, 3, 2 * network.stride, 2 * network.stride),),
+            (torch.zeros(1, 3, 16 * stride, 16 * stride),),
             graph,  # type: ignore[arg-type]
             input_names=["image"],
             output_names=["restored"],

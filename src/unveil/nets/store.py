@@ -27,7 +27,7 @@ def to_model(network: Network, config: Architecture, inverse: bytes | None = Non
         margin=measure_margin(network),
         **card,
     )
-    return Model(described, to_onnx(network), safetensors.torch.save(weights), inverse)
+    return Model(described, to_onnx(network, network.stride), safetensors.torch.save(weights), inverse)
 
 
 def architecture(model: Model) -> Architecture:

@@ -24,6 +24,11 @@ def positions(length: int) -> np.ndarray:
     return (np.arange(length, dtype=np.float32) + 0.5) * np.float32(2 / length) - 1
 
 
+def block_step(kernels: np.ndarray) -> int:
+    overlap = kernels.shape[-1] - 1
+    return fft.next_fast_len(_STEP + overlap, real=True) - overlap
+
+
 def blur(planes: np.ndarray, kernels: np.ndarray) -> np.ndarray:
     """Convolve with `kernels`, (terms, 3, k, k), weighed by position. The frame is mirrored at its edges.
 
@@ -32,8 +37,8 @@ def blur(planes: np.ndarray, kernels: np.ndarray) -> np.ndarray:
     """
     _, height, width = planes.shape
     reach = kernels.shape[-1] // 2
-    side = fft.next_fast_len(_STEP + 2 * reach, real=True)
-    step = side - 2 * reach
+    step = block_step(kernels)
+    side = step + 2 * reach
     spectra = fft.rfft2(kernels.astype(np.float32), (side, side))
     sums = kernels.sum(axis=(2, 3), dtype=np.float32)
     padded = np.pad(planes, [(0, 0), (reach, reach), (reach, reach)], "symmetric")

@@ -11,10 +11,11 @@ from unveil.optics.encoding import Encoding, from_planes, mix, to_planes
 from unveil.optics.veil import Veil, enlarge
 
 # A frame this close to the calibrated size still shares its smooth maps.
-_SIZE_TOLERANCE = 0.02
+SIZE_TOLERANCE = 0.02
 # A frame of the calibrated shape but this many times smaller is taken for a crop, not for a resized frame.
 _SMALLEST_RESIZE = 3.5
 _NEIGHBOURS = np.indices((7, 7)).reshape(2, 1, -1) - 3
+NEIGHBOUR_WEIGHTS = 1 / (1 + (_NEIGHBOURS**2).sum(axis=0)) ** 2
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,7 @@ class Panel:
     """How the camera's files hold light."""
 
     def fits(self, height: int, width: int) -> bool:
-        return self.size is None or bool(np.allclose((height, width), self.size, _SIZE_TOLERANCE))
+        return self.size is None or bool(np.allclose((height, width), self.size, SIZE_TOLERANCE))
 
     def notes(self, height: int, width: int) -> list[str]:
         if self.size is None or self.fits(height, width):
@@ -130,7 +131,7 @@ def fill_hot_pixels(planes: np.ndarray, hot: np.ndarray) -> None:
         for at, near, side in zip((row, column), _NEIGHBOURS, planes.shape[1:], strict=True)
     )
     around = planes[channel[:, None], rows, columns]
-    weights = np.isfinite(around) / (1 + (_NEIGHBOURS**2).sum(axis=0)) ** 2
+    weights = np.isfinite(around) * NEIGHBOUR_WEIGHTS
     planes[channel, row, column] = (np.nan_to_num(around) * weights).sum(axis=1) / (
         weights.sum(axis=1) + 1e-12
     )

@@ -65,12 +65,16 @@ class Veil:
     """How much of the scattered light each part of the frame receives, at any resolution."""
 
     @cached_property
+    def strength(self) -> np.ndarray:
+        """(3, 1, 1): what `source` and `sink` come to, over the frame."""
+        probe = np.ones((3, *self.sink.shape[1:]), np.float32)
+        received = self._on_cells(probe.shape)(probe).mean(axis=(1, 2), keepdims=True)
+        return received / (self.kernel.sum(axis=(1, 2), keepdims=True) + np.float32(1e-12))
+
+    @property
     def anywhere(self) -> "Veil":
         """The veil for a frame whose place on the sensor is not known."""
-        flat = np.ones((1, 1, 1), np.float32)
-        probe = np.ones((3, *self.sink.shape[1:]), np.float32)
-        strength = self._on_cells(probe.shape)(probe).mean(axis=(1, 2)) / self.kernel.sum(axis=(1, 2))
-        return Veil(self.cell, self.kernel * np.nan_to_num(strength)[:, None, None], flat, flat)
+        return Veil(self.cell, self.kernel, np.ones((1, 1, 1), np.float32), self.strength)
 
     def add(self, scene: np.ndarray) -> np.ndarray:
         cells = shrink(scene, self.cell)

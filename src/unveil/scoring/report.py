@@ -15,6 +15,7 @@ _CROP = 192
 _SHOWN = 3
 _FULL_ERROR = 32
 _HEAT = np.array([[0, 0, 0], [90, 20, 120], [220, 70, 60], [250, 180, 40], [255, 255, 220]])
+_POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 _STYLE = """
 body { font: 15px/1.45 system-ui, sans-serif; margin: 2rem auto; max-width: 70rem; padding: 0 1rem }
 table { border-collapse: collapse; font-variant-numeric: tabular-nums }
@@ -37,12 +38,12 @@ def render_report(evaluation: Evaluation, processors: Mapping[str, Processor]) -
     best = order[len(worst) :][::-1][:_SHOWN]
     parts = [
         '<!doctype html><html lang="en"><meta charset="utf-8">',
-        "<meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; img-src data:; style-src 'unsafe-inline'\">",
+        f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">',
         f"<title>unveil evaluation</title><style>{_STYLE}</style><h1>Scores on {len(gains)} pairs</h1>",
         _table(table(evaluation, images=False)),
         *(f"<p>{escape(note)}</p>" for note in evaluation.notes),
-        f"<p>Each crop is where {escape(first)} errs most. Below it is its error, from black for none to white "
-        f"for {_FULL_ERROR} levels of 255. Scores are for the whole image.</p>",
+        f"<p>Each crop is where {escape(first)} errs most. Below it is its error, from black for none "
+        f"to white for {_FULL_ERROR} levels of 255. Scores are for the whole image.</p>",
     ]
     for title, indices in (("Best: the largest gains", best), ("Worst: the smallest gains", worst)):
         if indices:

@@ -66,8 +66,8 @@ class RowSpectrumSmoother(nn.Module):
 
     def __init__(self, kernel: Tensor) -> None:
         super().__init__()
-        size = len(kernel)
-        self.reach, self.block = size // 2, max(16, size + 1)
+        rows, size = kernel.shape
+        self.rise, self.reach, self.block = rows // 2, size // 2, max(16, size + 1)
         length = 2 * self.block
         # Frequencies at half steps pair every cosine with a sine. Their negated wrap-around is cut off.
         steps = torch.arange(length, dtype=torch.float64)
@@ -76,8 +76,8 @@ class RowSpectrumSmoother(nn.Module):
         taps = kernel.double().T
         bases = {
             "forward_basis": torch.cat([cos, sin]).view(length, 1, 2, self.block).permute(0, 3, 1, 2),
-            "in_phase": (cos[:, :size] @ taps).repeat(2, 1).view(length, 1, size, 1),
-            "quadrature": (sin[:, :size] @ taps).repeat(2, 1).view(length, 1, size, 1),
+            "in_phase": (cos[:, :size] @ taps).repeat(2, 1).view(length, 1, rows, 1),
+            "quadrature": (sin[:, :size] @ taps).repeat(2, 1).view(length, 1, rows, 1),
             "inverse_basis": torch.cat([cos, sin, -sin, cos]).T[: self.block, :, None, None] / self.block,
         }
         for name, basis in bases.items():
@@ -89,7 +89,7 @@ class RowSpectrumSmoother(nn.Module):
         rows = pad(features, [self.reach, blocks * self.block - width - self.reach])
         spectra = conv2d(rows.reshape(-1, height, blocks, self.block).permute(0, 3, 1, 2), self.forward_basis)
         in_phase, quadrature = (
-            conv2d(conv2d(spectra, taps, padding=(self.reach, 0), groups=2 * self.block), basis)
+            conv2d(conv2d(spectra, taps, padding=(self.rise, 0), groups=2 * self.block), basis)
             for taps, basis in zip(
                 (self.in_phase, self.quadrature), self.inverse_basis.chunk(2, 1), strict=True
             )

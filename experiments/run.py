@@ -1,0 +1,127 @@
+"""The papers' comparisons at a size that fits a small CPU. docs/papers.md has the findings.
+
+DATA holds train/ and test/, each with sidd/ (a folder of pairs for each phone) and poled/, and train/photos/.
+Runs are kept in the output folder and resume.
+"""
+
+import argparse
+import resource
+import subprocess
+import sys
+from pathlib import Path
+
+import torch
+
+from unveil.cameras.display.pairs import calibrate_display
+from unveil.cameras.profiles import write_profile
+from unveil.cli.console import print_table
+from unveil.datasets.pairs import find_pairs
+from unveil.models import load_model
+from unveil.nets.build import build
+from unveil.nets.config import DAGFConfig
+from unveil.options import Options
+from unveil.runtime import Processor
+from unveil.scoring.evaluate import evaluate
+from unveil.training.loop import train
+from unveil.training.recipe_file import load_recipe
+
+# Adam at the papers' rates learns next to nothing in a few hundred steps.
+QUICK = {"optimiser": "muon", "rate": 3e-3, "schedule": "linear", "warmup": 20, "clip": 1, "validation": 0}
+
+
+def fit(options, name, recipe, *changes):
+    return train(load_recipe(recipe, changes), options.output / name, data=options.data)
+
+
+def report(options, folder, models):
+    processors = {name: Processor(Options(load_model(path).card.task, path)) for name, path in models.items()}
+    result = evaluate(find_pairs(options.data / "test" / folder), processors)
+    rows = [
+        [name, *(f"{result.mean(name, one)['psnr']:.2f}" for one in result.cameras)] for name in result.scores
+    ]
+    print_table([["PSNR", *result.cameras], *rows])
+
+
+def table1(options):
+    """Robust KPCN's Table 1, and three comparisons that it lacks."""
+    cameras = ["G4", "GP", "IP", "N6", "S6"]
+    unet = {"kind": "unet", "widths": [16, 32], "encoder": [1, 1], "decoder": [0]}
+    training = QUICK | {
+        "steps": options.steps,
+        "batch": 8,
+        "crop": 48,
+        "data": {"sidd": {"path": "train/sidd"}},
+    }
+
+    def alone(name, network, steps=options.steps, **sidd):
+        changes = {"network": network, "training": {"steps": steps, "data": {"sidd": sidd}}}
+        return fit(options, name, "paper/blind-unet", {"training": training}, changes)
+
+    def generaliser(name, seen):
+        network = {"specialists": [unet] * len(seen), "width": 16, "blocks": 2, "kernel": 5}
+        stages = dict.fromkeys(cameras, False)
+        for index, camera in enumerate(seen):
+            start = str(models[f"U-Net {camera}"])
+            stages[camera] = {"specialist": index, "start_from": start, "steps": 0}
+        stages["generaliser"] = {"steps": options.steps, "data": {"sidd": {"cameras": seen}}}
+        shared = {key: value for key, value in training.items() if key != "steps"}
+        return fit(options, name, "paper/kpcn", {"network": network, "training": shared, "stages": stages})
+
+    models = {f"U-Net {camera}": alone(camera, unet, cameras=[camera]) for camera in cameras}
+    models["U-Net-B"] = alone("blind", unet)
+    models["Robust KPCN"] = generaliser("robust", cameras)
+    wide = unet | {"widths": [48, 96]}  # about the multiply-adds of the whole Robust KPCN
+    models["Blind, equal cost, all data"] = alone("equal", wide, 2 * options.steps, share=[0, 1])
+    models["KPCN, no features"] = generaliser("featureless", [])
+    models["Robust KPCN, never saw S6"] = generaliser("unseen", cameras[:-1])
+    report(options, "sidd", models)
+
+
+def dagf(options):
+    """The guided filter (Table 3) and pre-training (Table 1). Each step sees equally many pixels."""
+    small = {"network": {"width": 16, "groups": 2, "blocks": 1}}
+    real = {"real": {"data": {"real": {"path": "train/poled"}}}}
+    training = QUICK | {"steps": options.steps, "batch": 1, "crop": [128, 256], "flip": 0}
+    shared = small | {"training": training, "stages": real}
+    models = {
+        name: fit(options, name, f"ablations/{name}", shared)
+        for name in ("no-guided-filter", "guide-1x1", "base")
+    }
+    profile = options.output / "poled.profile"
+    if not profile.exists():
+        write_profile(calibrate_display(find_pairs(options.data / "train/poled")), profile)
+    simulated = {"kind": "profile", "profile": str(profile), "photos": ["train/photos"], "megapixels": 20}
+    pretrain = {"stages": {"pretrain": {"data": {"simulated": simulated}}}}
+    models["base, pre-trained"] = fit(options, "pretrained", "paper/dagf", shared, pretrain)
+    report(options, "poled", models)
+
+
+def memory(options):
+    """Figure 7: the memory of one training step of the published network, in float32."""
+    rows = [["GB", "with the guided filter", "LRNet alone"]]
+    for height in (64, 128, 256):
+        steps = ([sys.executable, __file__, "step", guide, str(height)] for guide in ("atrous", "none"))
+        rows.append(
+            [f"{height}x{2 * height}", *(subprocess.check_output(one, text=True).strip() for one in steps)]
+        )
+    print_table(rows)
+
+
+def step(guide, height):
+    network = build(DAGFConfig(guide=guide))
+    before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    network(torch.rand(1, 3, height, 2 * height)).mean().backward()
+    print(f"{(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before) / 1e6:.2f}")
+
+
+if __name__ == "__main__":
+    if sys.argv[1:2] == ["step"]:
+        sys.exit(step(sys.argv[2], int(sys.argv[3])))
+    experiments = {one.__name__: one for one in (table1, dagf, memory)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("experiment", choices=experiments)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("-o", "--output", type=lambda path: Path(path).absolute(), default="runs")
+    parser.add_argument("--steps", type=int, default=400)
+    options = parser.parse_args()
+    experiments[options.experiment](options)
