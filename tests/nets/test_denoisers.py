@@ -5,6 +5,7 @@ from torch.nn.functional import pad, unfold
 
 import unveil
 from unveil.models import write_model
+from unveil.nets.base import for_inference
 from unveil.nets.build import build, inherit
 from unveil.nets.config import KPCNConfig, Noise2NoiseConfig, UNetConfig
 from unveil.nets.kpcn import apply_kernels
@@ -22,7 +23,7 @@ def test_kernels_follow_equation_2(size):
 def test_the_papers_form_has_frozen_specialists_and_tiles_exactly(randomised, tmp_path):
     config = KPCNConfig(specialists=[Noise2NoiseConfig(width=6, levels=2)] * 2, width=8, blocks=2, kernel=5)
     network, image = randomised(config), torch.rand(1, 3, 120, 152)
-    expected = network(image)
+    expected = for_inference(network)(image)
     expected.sum().backward()
     assert all(
         (weight.grad is None) == name.startswith("specialists") for name, weight in network.named_parameters()

@@ -42,9 +42,8 @@ def show(
     card["scores"] = ", ".join(f"{data} {score:.2f} dB" for data, score in card["scores"].items())
     card["margin"] = "none: it takes the whole frame" if card["margin"] is None else card["margin"]
     for key, value in card.items():
-        print(
-            f"{key.replace('_', ' '):15}{plain(json.dumps(value) if isinstance(value, dict | list) else value)}"
-        )
+        text = json.dumps(value) if isinstance(value, dict | list) else value
+        print(f"{key.replace('_', ' '):15}{plain(text)}")
 
 
 @app.command("import")

@@ -2,9 +2,11 @@
 
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import pad
 
 # A correction leaves the last layer at this scale, so that activations near 1 mean typical noise.
 CORRECTION_SCALE = 1 / 8
+RIM = 8
 
 
 class Network(nn.Module):
@@ -26,6 +28,21 @@ class Denoiser(Network):
 
     def forward(self, image: Tensor) -> Tensor:
         return image + self.corrections(image)[:, :3]
+
+
+class Rimmed(nn.Module):
+    """Runs a network on the picture with a mirrored rim, so that zero padding leaves no mark at its edges."""
+
+    def __init__(self, network: Network) -> None:
+        super().__init__()
+        self.network = network
+
+    def forward(self, image: Tensor) -> Tensor:
+        return self.network(pad(image, [RIM] * 4, mode="reflect"))[..., RIM:-RIM, RIM:-RIM]
+
+
+def for_inference(network: Network) -> nn.Module:
+    return network if network.whole_frame or RIM % network.stride else Rimmed(network)
 
 
 def centred(image: Tensor) -> Tensor:

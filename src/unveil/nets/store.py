@@ -10,7 +10,7 @@ from pydantic import TypeAdapter
 
 from unveil.errors import ModelError
 from unveil.models import Card, Model, load_model
-from unveil.nets.base import Network
+from unveil.nets.base import Network, for_inference
 from unveil.nets.build import build
 from unveil.nets.config import Architecture
 from unveil.nets.export import measure_margin, to_onnx
@@ -27,7 +27,9 @@ def to_model(network: Network, config: Architecture, inverse: bytes | None = Non
         margin=measure_margin(network),
         **card,
     )
-    return Model(described, to_onnx(network, network.stride), safetensors.torch.save(weights), inverse)
+    return Model(
+        described, to_onnx(for_inference(network), network.stride), safetensors.torch.save(weights), inverse
+    )
 
 
 def architecture(model: Model) -> Architecture:

@@ -89,7 +89,7 @@ class Veil:
             return flat + veil(flat.reshape(cells.shape).astype(np.float32)).ravel()
 
         operator = LinearOperator((cells.size, cells.size), add, dtype=np.float32)
-        scene, _ = gmres(operator, cells.ravel(), rtol=3e-4, restart=16, maxiter=2)
+        scene, _ = gmres(operator, cells.ravel(), rtol=5e-5, restart=16, maxiter=2)
         return veiled - enlarge(veil(scene.reshape(cells.shape)), veiled.shape, self.cell)
 
     def _on_cells(self, shape: tuple[int, ...]) -> Any:

@@ -24,7 +24,7 @@ def has_bfloat16() -> bool:
 
 
 class OpenVinoBackend:
-    tile = 1024
+    tile = 1536
 
     def __init__(self, model: Model) -> None:
         self._model = model

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from unveil.models import Model
+from unveil.nets.base import for_inference
 from unveil.nets.devices import has_bfloat16
 from unveil.nets.store import load_network
 
@@ -19,7 +20,7 @@ class TorchBackend:
 
     def __init__(self, model: Model, device: torch.device) -> None:
         self._device, self._cuda = device, device.type == "cuda"
-        self._network = load_network(model).to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self._network = for_inference(load_network(model)).to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def run(self, windows: Iterable[np.ndarray], reduced: bool) -> Iterator[np.ndarray]:
         """Batches alternate between two CUDA streams, so one's transfers overlap the other's work."""

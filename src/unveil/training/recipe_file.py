@@ -68,8 +68,8 @@ def _read(name: str, folder: Path, seen: tuple[Path, ...]) -> Table:
 
 
 def _parse_override(line: str) -> Table:
-    key, _, value = line.partition("=")
-    for text in (line, f"{key}='''{value}'''"):  # the shell strips the quotes from a typed string
+    key, equals, value = line.partition("=")
+    for text in (line, f"{key}{equals}'''{value}'''"):  # the shell strips the quotes from a typed string
         try:
             return tomllib.loads(text)
         except tomllib.TOMLDecodeError:
