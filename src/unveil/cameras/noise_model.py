@@ -1,7 +1,7 @@
 """Measured noise: its strength against brightness, its grain, and how its colours go together."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import cv2
@@ -15,6 +15,7 @@ LEVELS = np.linspace(0, 1, 33) ** 1.5
 _REACH = 8
 PATCH = 32
 _FEWEST_SAMPLES = 200
+_SMALLEST_SHARE = 1e-3
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,12 @@ class NoiseModel:
         grain = cv2.merge(list(noise[:, reach : reach + height, reach : reach + width]))
         return image + np.float32(scale) * self.deviation(image) * grain
 
+    def with_shot_noise_above(self) -> Self:
+        """For linear light: above the brightest level that was measured, the variance goes on growing."""
+        last = len(LEVELS) - 1 - (self.samples[:, ::-1] > 0).argmax(axis=1)
+        growth = np.maximum(1, LEVELS / np.maximum(LEVELS[last, None], LEVELS[1]))
+        return replace(self, deviations=self.deviations * np.sqrt(growth, dtype=np.float32))
+
     @classmethod
     def shot_and_read(cls, shot: float, read: float) -> Self:
         """White noise of a linear sensor. `shot` is the deviation at full scale."""
@@ -62,7 +69,11 @@ class NoiseModel:
         # OpenCV's filters correlate, so the kernels are read off mirrored.
         kernels = fft.irfft2(root.transpose(2, 3, 0, 1))[..., -lags[:, None], -lags]
         kernels /= np.sqrt(np.square(kernels).sum(axis=(1, 2, 3), keepdims=True)) + 1e-20
-        return cls(_curves(squares, samples), kernels.astype(np.float32), samples.astype(np.float32))
+        return cls(
+            _curves(squares, samples),
+            kernels.astype(np.float32),
+            (samples * _known(samples)).astype(np.float32),
+        )
 
 
 def _place(image: np.ndarray) -> np.ndarray:
@@ -85,11 +96,17 @@ def _histograms(clean: np.ndarray, noise: np.ndarray) -> np.ndarray:
 
 def _curves(squares: np.ndarray, samples: np.ndarray) -> np.ndarray:
     """Deviations at every level. Those with too few samples are taken from their neighbours."""
-    curves = []
-    for square, count in zip(squares, samples, strict=True):
-        known = count >= min(_FEWEST_SAMPLES, count.max())
-        curves.append(np.interp(LEVELS, LEVELS[known], np.sqrt(square[known] / count[known])))
+    curves = [
+        np.interp(LEVELS, LEVELS[known], np.sqrt(square[known] / count[known]))
+        for square, count, known in zip(squares, samples, _known(samples), strict=True)
+    ]
     return np.array(curves, np.float32)
+
+
+def _known(samples: np.ndarray) -> np.ndarray:
+    """The levels that were seen often enough, and not just in a few hot pixels."""
+    enough = np.maximum(_FEWEST_SAMPLES, _SMALLEST_SHARE * samples.sum(axis=1, keepdims=True))
+    return samples >= np.minimum(enough, samples.max(axis=1, keepdims=True))
 
 
 def _cross_spectrum(noise: np.ndarray) -> np.ndarray:

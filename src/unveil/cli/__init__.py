@@ -1,5 +1,6 @@
 """The command line. Commands import the runtime and PyTorch only when they run."""
 
+import io
 import sys
 from collections.abc import Sequence
 from typing import Annotated
@@ -44,6 +45,10 @@ def _unveil(
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command. The status is 0 if all is done, 1 if something failed, and 2 for wrong usage."""
+    if isinstance(
+        sys.stdout, io.TextIOWrapper
+    ):  # a name that the terminal cannot spell must not stop a table
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(sys.argv[1:] if argv is None else list(argv), prog_name="unveil")
     except UnveilError as error:

@@ -101,7 +101,7 @@ class Processor:
         return result
 
     def _run(self, windows: Iterable[np.ndarray], reduced: bool) -> Iterator[np.ndarray]:
-        """Each window's output, averaged over the self-ensemble's flips (DAGF, Section 4.1)."""
+        """Each window's output, averaged over the self-ensemble's flips (DAGF, Section 4.3)."""
         views = self._views
         outputs = self._backend.run((np.flip(one, axes) for one in windows for axes in views), reduced)
         for first in outputs:

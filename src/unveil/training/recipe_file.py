@@ -15,6 +15,7 @@ Table = dict[str, Any]
 
 _SHIPPED = Path(__file__).parent.parent / "recipes"
 _BUDGET = {"steps", "minutes"}
+_PASTED = "\u00a0\u2018\u2019\u201c\u201d"
 MAX_BYTES = 1 << 20
 
 
@@ -53,11 +54,12 @@ def _read(name: str, folder: Path, seen: tuple[Path, ...]) -> Table:
     if path.stat().st_size > MAX_BYTES:
         raise RecipeError(f"{path}: is over 1 MiB, the limit for a recipe.")
     try:
-        table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        table = tomllib.loads(text := path.read_text(encoding="utf-8-sig"))
     except UnicodeDecodeError as error:
         raise RecipeError(f"{path}: is not UTF-8 text. Save it as UTF-8.") from error
     except tomllib.TOMLDecodeError as error:
-        raise RecipeError(f"{path}: is not valid TOML: {error}.") from error
+        pasted = " It has no-break spaces or curly quotes: retype them." * bool(set(text) & set(_PASTED))
+        raise RecipeError(f"{path}: is not valid TOML: {error}.{pasted}") from error
     except OSError as error:
         raise RecipeError(f"{path}: cannot be read ({error.strerror}).") from error
     if not isinstance(table.get("training", {}), dict):

@@ -70,4 +70,4 @@ def fit_panel(
         level = offset * panel.kernels[0].sum(axis=(1, 2), keepdims=True)
         panel = replace(panel, veil=veil, matrix=matrix, black=level + stray)
         progress((round_ + 1) / len(_VEIL_STEPS))
-    return panel, fit_noise(predict(panel)[1])
+    return panel, fit_noise(predict(panel)[1]).with_shot_noise_above()

@@ -37,7 +37,7 @@ def _polynomials(down: Tensor, across: Tensor, degree: int) -> Tensor:
 
 
 class _Model(nn.Module):
-    """Every parameter is scaled to have a standard normal prior."""
+    """Every parameter has a standard normal prior, so the factor on each is its expected size."""
 
     def __init__(self, shape: tuple[int, ...]) -> None:
         super().__init__()
@@ -65,9 +65,9 @@ class _Model(nn.Module):
         nearly_symmetric = [0.4 * grid + 0.35 * grid.flip(1, 2) for grid in self.grids]
         grids = torch.stack([_stretch(grid, self.size) for grid in nearly_symmetric]).sum(0)
         shared = grids[0] - (1.5 + self.slope) * (1 + self.radius / 4).log()
-        on_axes = (self.grid[..., 1] == 0) * (self.row + self.row.flip(1)) + (self.grid[..., 0] == 0) * (
-            self.column + self.column.flip(0)
-        )
+        # A grid of pixels diffracts along its own axes.
+        on_axes = (self.grid[..., 1] == 0) * (self.row + self.row.flip(1))
+        on_axes = on_axes + (self.grid[..., 0] == 0) * (self.column + self.column.flip(0))
         zoomed = grid_sample(
             (shared + on_axes * 0.7).exp().expand(3, 1, -1, -1),
             self.grid * (0.1 * self.zoom).exp(),

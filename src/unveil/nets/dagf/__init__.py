@@ -1,4 +1,4 @@
-"""The Deep Atrous Guided Filter (Sundar et al. 2020), one part a file."""
+"""The Deep Atrous Guided Filter, one part a file."""
 
 from unveil.nets.dagf.network import DAGF
 
