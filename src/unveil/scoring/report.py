@@ -20,6 +20,7 @@ _STYLE = """
 body { font: 15px/1.45 system-ui, sans-serif; margin: 2rem auto; max-width: 70rem; padding: 0 1rem }
 table { border-collapse: collapse; font-variant-numeric: tabular-nums }
 td, th { padding: .15rem .7rem; text-align: right; border-bottom: 1px solid #8884 }
+th { overflow-wrap: anywhere; max-width: 9rem }
 td:first-child { text-align: left }
 figure { display: inline-block; margin: 0 .5rem .5rem 0; vertical-align: top; width: 192px }
 figcaption { font-size: 13px; overflow-wrap: anywhere }
@@ -39,7 +40,7 @@ def render_report(evaluation: Evaluation, processors: Mapping[str, Processor]) -
     parts = [
         '<!doctype html><html lang="en"><meta charset="utf-8">',
         f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">',
-        f"<title>unveil evaluation</title><style>{_STYLE}</style><h1>Scores on {len(gains)} pairs</h1>",
+        f"<title>unveil evaluation</title><style>{_STYLE}</style><h1>Scores</h1>",
         _table(table(evaluation, images=False)),
         *(f"<p>{escape(note)}</p>" for note in evaluation.notes),
         f"<p>Each crop is where {escape(first)} errs most. Below it is its error, from black for none "
@@ -91,4 +92,4 @@ def _figure(caption: str, *pictures: np.ndarray) -> str:
         b64encode(encode_pixels(from_unit(to_unit(one), np.uint8), ".png")).decode() for one in pictures
     )
     images = "".join(f'<img alt="" src="data:image/png;base64,{one}">' for one in encoded)
-    return f"<figure><figcaption>{escape(caption)}</figcaption>{images}</figure>"
+    return f"<figure>{images}<figcaption>{escape(caption)}</figcaption></figure>"
