@@ -17,7 +17,7 @@ from unveil.nets.store import load_network
 from unveil.optics.blur import block_step
 from unveil.optics.panel import NEIGHBOUR_WEIGHTS, SIZE_TOLERANCE, Panel
 
-_SOLVER_STEPS = 18
+_SOLVER_STEPS = 24
 
 
 def with_linear_stage(model: Model) -> bytes:
@@ -133,10 +133,8 @@ class _LinearStage(nn.Module):
         strength = _tensor(veil.strength)
         source = fits * _stretch(_tensor(veil.source), _mirror(cells, self.scatter.reaches)) + (1 - fits)
         sink = fits * _stretch(_tensor(veil.sink), cells) + (1 - fits) * strength
-        low, high = (
-            0.6,
-            1.2 + 1.3 * float((veil.strength.ravel() * np.abs(veil.kernel).sum(axis=(1, 2))).max()),
-        )
+        low = 0.3  # this and `high` bound the eigenvalues of 1 + veil
+        high = 1.2 + 1.3 * float((veil.strength.ravel() * np.abs(veil.kernel).sum(axis=(1, 2))).max())
         centre, radius = (high + low) / 2, (high - low) / 2
         scene, scattered, move, ratio = cells * 0, cells * 0, cells / centre, radius / centre
         for _ in range(_SOLVER_STEPS):

@@ -16,6 +16,8 @@ import openvino as ov
 import openvino.opset13 as ops
 from openvino.preprocess import PrePostProcessor
 
+_HUGE_FRAME = 6_000_000
+
 _core = ov.Core()
 
 
@@ -34,29 +36,32 @@ class OpenVinoBackend:
     def run(self, windows: Iterable[np.ndarray], reduced: bool) -> Iterator[np.ndarray]:
         running: deque[ov.InferRequest] = deque()
         for window in windows:
-            request = self._network(window.dtype == np.uint8, reduced).create_infer_request()
+            request = self._network(window, reduced).create_infer_request()
             request.start_async(np.require(window[None], requirements=["C", "W"]), share_inputs=True)
             running.append(request)
             if len(running) > 1:  # one window is always queued, so the cores never wait for Python
                 yield _result(running.popleft())
         yield from map(_result, running)
 
-    def _network(self, eight_bit: bool, reduced: bool) -> ov.CompiledModel:
-        """Compiled once for all sizes."""
-        key = eight_bit, reduced and has_bfloat16()
+    def _network(self, window: np.ndarray, reduced: bool) -> ov.CompiledModel:
+        """Compiled once for all sizes. Only a huge whole frame is compiled for its own, to save memory."""
+        key = window.dtype == np.uint8, reduced and has_bfloat16()
+        if self._model.card.margin is None and window.size > 3 * _HUGE_FRAME:
+            return self._compile(*key, window.shape[:2])
         with self._lock:
             if key not in self._compiled:
-                settings = {
-                    "INFERENCE_PRECISION_HINT": "bf16" if key[1] else "f32",
-                    "ENABLE_CPU_PINNING": False,
-                }
-                try:
-                    graph = _with_pixel_layout(_core.read_model(self._model.graph), eight_bit)
-                    self._compiled[key] = _core.compile_model(graph, "CPU", settings)
-                except RuntimeError as error:
-                    name = self._model.card.name
-                    raise ModelError(f"{name}: its graph is damaged. Copy the model again.") from error
+                self._compiled[key] = self._compile(*key, (-1, -1))
             return self._compiled[key]
+
+    def _compile(self, eight_bit: bool, reduced: bool, size: tuple[int, ...]) -> ov.CompiledModel:
+        settings = {"INFERENCE_PRECISION_HINT": "bf16" if reduced else "f32", "ENABLE_CPU_PINNING": False}
+        try:
+            graph = _core.read_model(self._model.graph)
+            graph.reshape([1, 3, *size])
+            return _core.compile_model(_with_pixel_layout(graph, eight_bit), "CPU", settings)
+        except RuntimeError as error:
+            name = self._model.card.name
+            raise ModelError(f"{name}: its graph is damaged. Copy the model again.") from error
 
 
 def _result(request: ov.InferRequest) -> np.ndarray:
@@ -66,7 +71,6 @@ def _result(request: ov.InferRequest) -> np.ndarray:
 
 def _with_pixel_layout(graph: ov.Model, eight_bit: bool) -> ov.Model:
     """Move the conversion from and to interleaved pixels into the graph."""
-    graph.reshape([1, 3, -1, -1])
     steps = PrePostProcessor(graph)
     for end in (steps.input(), steps.output()):
         end.tensor().set_layout(ov.Layout("NHWC")).set_element_type(ov.Type.u8 if eight_bit else ov.Type.f32)

@@ -18,6 +18,8 @@ from unveil.runtime.backend import open_backend
 Progress = Callable[[float], None]
 
 MAX_WHOLE_FRAME_PIXELS = 64_000_000
+# A large picture needs the memory itself, so its tiles are smaller, at the price of more overlap.
+_LARGE_FRAME, _LARGE_FRAME_TILE = 30_000_000, 896
 _TYPES = ("uint8", "uint16", "float16", "float32", "float64")
 
 
@@ -85,7 +87,9 @@ class Processor:
         blended = options.strength < 1 or options.grain or len(self._views) > 1 or self._panel
         direct = pixels.dtype == np.uint8 and source.shape[2] == 3 and not blended
         frame = self._panel.restore(_network_input(source)) if self._panel else source
-        plan = tiles.plan(frame.shape, area, options.tile or self._backend.tile, card.stride, card.margin)
+        roomy = frame.shape[0] * frame.shape[1] < _LARGE_FRAME
+        side = options.tile or (self._backend.tile if roomy else _LARGE_FRAME_TILE)
+        plan = tiles.plan(frame.shape, area, side, card.stride, card.margin)
         windows = (tiles.cut(frame, tile) for tile in plan)
         outputs = self._run(
             windows if direct or self._panel else map(_network_input, windows),

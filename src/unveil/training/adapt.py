@@ -77,11 +77,13 @@ def adapt_camera(
             _with_new_specialist(model),
             str(base) if base in BUILT_IN else _absolute(Path(base)),
         )
-        replayed = dict.fromkeys(("sensor", "white", "clean"), _scenes(pairs, photos))
+        replayed = dict.fromkeys(("sensor", "jpeg", "white", "clean"), _scenes(pairs, photos))
         own = {
             "real": {"path": _absolute(pairs)},
             "simulated": _scenes(pairs, photos) | {"profile": _PROFILE},
         }
+        # On pairs that the specialist has not seen, the generaliser learns how far to trust it.
+        shares = ((0, 2 / 3), (2 / 3, 1)) if len(found) > 2 else ((0, 1), (0, 1))
         return {
             "licence": model.card.licence,
             "training_data": f"{model.card.training_data} {len(found)} pairs of one camera.",
@@ -89,7 +91,12 @@ def adapt_camera(
             "training": {"teacher": ancestor, "data": replayed | own, "crop": _fitting_crop(found)},
             "stages": {
                 "inherit": {"start_from": ancestor},
-                "specialist": {"start_from": ancestor, "specialist": len(network.specialists) - 1},
+                "specialist": {
+                    "start_from": ancestor,
+                    "specialist": len(network.specialists) - 1,
+                    "data": {"real": {"share": shares[0]}},
+                },
+                "generaliser": {"data": {"real": {"share": shares[1]}}},
             },
         }
 
