@@ -1,6 +1,6 @@
 """Random cameras: the kinds of noise that a blind denoiser is trained on."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Literal
 
 import cv2
@@ -74,22 +74,29 @@ def _sensor_noise(clean: np.ndarray, rng: Generator, shot: float, scale: float) 
     return cv2.resize(noise, (width, height), interpolation=cv2.INTER_AREA if scale > 1 else cv2.INTER_CUBIC)
 
 
-def _random_jpeg(image: np.ndarray, rng: Generator, lowest: int) -> np.ndarray:
-    """Compress, with the block grid anywhere, as it is in a cropped photo."""
-    top, left = (int(shift) for shift in rng.integers(8, size=2))
-    padded = cv2.copyMakeBorder(image, top, 0, left, 0, cv2.BORDER_REFLECT)
-    return compress(padded, int(rng.integers(lowest, 101)), int(rng.choice(_SAMPLINGS)))[top:, left:]
+def _random_jpeg(
+    rng: Generator, lowest: int, highest: int = 100, samplings: Sequence[int] = _SAMPLINGS
+) -> Callable[[np.ndarray], np.ndarray]:
+    """A compression with the block grid anywhere, as it is in a cropped photo."""
+    top, left = (int(shift) for shift in rng.integers(8, size=2) * (rng.random() < 0.5))
+    quality, sampling = int(rng.integers(lowest, highest + 1)), int(rng.choice(samplings))
+
+    def save(image: np.ndarray) -> np.ndarray:
+        padded = cv2.copyMakeBorder(image, top, 0, left, 0, cv2.BORDER_REFLECT)
+        return compress(padded, quality, sampling)[top:, left:]
+
+    return save
 
 
 def developed_raw(clean: np.ndarray, rng: Generator) -> Pair:
     """A RAW file developed with no denoising, sometimes resized or saved as JPEG afterwards."""
     scale = log_uniform(rng, 0.7, 1.6) if rng.random() < 0.25 else 1
     noisy = clean + _sensor_noise(clean, rng, log_uniform(rng, 0.008, 0.13), scale)
-    return (_random_jpeg(noisy, rng, 75) if rng.random() < 0.25 else noisy), clean
+    return (_random_jpeg(rng, 75)(noisy) if rng.random() < 0.25 else noisy), clean
 
 
 def camera_jpeg(clean: np.ndarray, rng: Generator) -> Pair:
-    """A camera's own JPEG: denoised, sharpened and compressed."""
+    """A camera's own JPEG: denoised, sharpened and compressed, sometimes twice."""
     # At full size, a camera's picture is softer than a reduced photo, in colour above all.
     clean = soften_chroma(blur(clean, rng.uniform(0.2, 1.1)), rng.uniform(0.8, 2.5))
     if rng.random() < 0.5:
@@ -99,7 +106,11 @@ def camera_jpeg(clean: np.ndarray, rng: Generator) -> Pair:
     noise = _sensor_noise(clean, rng, log_uniform(rng, 0.012, 0.08), scale)
     noise = blur(noise, rng.uniform(0.3, 0.7))
     noisy = clean + random_processing(rng).apply(noise, clean)
-    return _random_jpeg(noisy, rng, 88 if rng.random() < 0.65 else 65), clean
+    if rng.random() < 0.6:
+        return _random_jpeg(rng, 86)(noisy), clean
+    # Saved again to be shared. Half of that loss stays in the target: the job is noise, not compression.
+    share = _random_jpeg(rng, 68, 86, _SAMPLINGS[:1])
+    return share(noisy), (clean + share(clean)) / 2
 
 
 def white_noise(clean: np.ndarray, rng: Generator) -> Pair:

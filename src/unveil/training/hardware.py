@@ -4,6 +4,8 @@ import ctypes
 import logging
 import os
 import platform
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import cv2
 import torch
@@ -26,7 +28,6 @@ def start_fabric(device: Device, precision: Precision, processes: int, nodes: in
         libc.mallopt(_M_MMAP_MAX, 0)
         libc.mallopt(_M_TRIM_THRESHOLD, 2**31 - 1)
     cv2.setNumThreads(0)  # crops are too small to share out
-    torch.set_flush_denormal(True)
     logging.getLogger("lightning_fabric").setLevel(logging.WARNING)
     fabric = Fabric(
         accelerator=chosen.type,
@@ -37,3 +38,13 @@ def start_fabric(device: Device, precision: Precision, processes: int, nodes: in
     )
     fabric.launch()
     return fabric
+
+
+@contextmanager
+def flushing_denormals() -> Iterator[None]:
+    """Fading gradients slow a CPU down. The switch affects all arithmetic, so it is put back afterwards."""
+    torch.set_flush_denormal(True)
+    try:
+        yield
+    finally:
+        torch.set_flush_denormal(False)

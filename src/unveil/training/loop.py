@@ -19,7 +19,7 @@ from unveil.nets.store import to_model
 from unveil.options import Device, Precision
 from unveil.training.batches import Batches
 from unveil.training.frame_store import FrameStore
-from unveil.training.hardware import start_fabric
+from unveil.training.hardware import flushing_denormals, start_fabric
 from unveil.training.learner import Learner, stage_network
 from unveil.training.optimisers import learning_rate
 from unveil.training.recipe import Recipe, Stage
@@ -44,7 +44,9 @@ def train(
     report: Report | None = None,
 ) -> Path:
     """Run or resume `recipe` in `folder`, and return the model file. Paths in the recipe start at `data`."""
-    return _Run(recipe, RunFolder(folder), data, device, precision, processes, nodes, report).complete()
+    run = _Run(recipe, RunFolder(folder), data, device, precision, processes, nodes, report)
+    with flushing_denormals():
+        return run.complete()
 
 
 class _Run:

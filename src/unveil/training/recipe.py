@@ -33,7 +33,7 @@ class PairsData(_Data):
     align: bool = False
     """Warp each input onto its target by a homography, as the learnt simulator needs."""
     remix: Share = 0
-    """How often a pair's noise is rescaled and its red and blue are swapped."""
+    """How often a pair's noise is rescaled, its red and blue are swapped, or a texture is laid over it."""
 
 
 class PhotoData(_Data):

@@ -7,12 +7,11 @@ import numpy as np
 from numpy.random import Generator
 
 from unveil.cameras.noise import log_uniform
-from unveil.cameras.pipeline import blur, gaussian
+from unveil.cameras.pipeline import blur
 from unveil.datasets.frames import Frame
 from unveil.pixels import to_unit
 from unveil.training.frame_store import FrameStore
-
-Size = tuple[int, int]
+from unveil.training.textures import Size, drift
 
 _FLAT_SHARE = 0.02
 _SYNTHETIC_SHARE = 0.03
@@ -48,8 +47,7 @@ def dead_leaves(rng: Generator, size: Size) -> np.ndarray:
             cv2.fillConvexPoly(canvas, cv2.boxPoints(box).astype(np.int32), colour)
     scene = to_unit(cv2.resize(canvas, (width, height), interpolation=cv2.INTER_AREA))
     for cell in (32, 8, 3):
-        shade = cv2.resize(gaussian(rng, height // cell + 2, width // cell + 2), (width, height))
-        scene *= 1 + shade[..., None] * (rng.random() ** 2 * cell**0.6 / 60)
+        scene *= 1 + drift(rng, size, cell)[..., None] * (rng.random() ** 2 * cell**0.6 / 70)
     return blur(scene, rng.uniform(0.2, 1.1)).clip(0, 1)
 
 

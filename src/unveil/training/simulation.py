@@ -16,7 +16,8 @@ from unveil.datasets.frames import Frame, Pair
 from unveil.nets.base import Network
 from unveil.optics.blur import positions
 from unveil.pixels import quantise
-from unveil.training.scenes import Scenes, Size
+from unveil.training.scenes import Scenes
+from unveil.training.textures import Size
 
 Example = tuple[np.ndarray, np.ndarray]
 Simulate = Callable[[Generator], Example]

@@ -19,14 +19,17 @@ from unveil.pixels import quantise, to_unit
 from unveil.training import simulation
 from unveil.training.frame_store import FrameStore
 from unveil.training.recipe import Data, LearntData, NoiseData, PairsData, PhotoData, ProfileData, Stage
-from unveil.training.scenes import Scenes, Size, random_window
+from unveil.training.remix import remix
+from unveil.training.scenes import Scenes, random_window
 from unveil.training.simulation import Example
+from unveil.training.textures import Size, random_texture
 from unveil.training.workspace import Workspace
 
 Draw = Callable[[Generator], Example]
 Item = TypeVar("Item")
 
 _DEFAULT_FRAME = (512, 1024)
+_TEXTURED_SHARE = 0.08
 
 
 @dataclass(frozen=True)
@@ -116,7 +119,7 @@ def _from_pool(
 
 
 def _from_pairs(
-    train: list[Pair], validate: list[Pair], remix: float, stage: Stage, workspace: Workspace
+    train: list[Pair], validate: list[Pair], remix_chance: float, stage: Stage, workspace: Workspace
 ) -> Source:
     size = stage.crop_size
     for pair in train + validate:
@@ -127,27 +130,24 @@ def _from_pairs(
             raise DataError(f"{pair.degraded.name}: at {width}x{height} is smaller than `crop`. Lower it.")
     draw = partial(_draw_pair, workspace.store, size)
     train, validate = (list(map(workspace.prepare, pairs)) for pairs in (train, validate))
-    return Source(partial(draw, train, remix), partial(draw, validate, 0))
+    return Source(partial(draw, train, remix_chance), partial(draw, validate, 0))
 
 
 def _draw_pair(
-    store: FrameStore, size: Size | None, pairs: Sequence[Pair], remix: float, rng: Generator
+    store: FrameStore, size: Size | None, pairs: Sequence[Pair], chance: float, rng: Generator
 ) -> Example:
     pair = pairs[int(rng.integers(len(pairs)))]
     degraded, clean = store[pair.degraded], store[pair.clean]
     window = random_window(rng, clean.shape, size or clean.shape[:2])
     degraded, clean = to_unit(degraded[window]), to_unit(clean[window])
-    if remix and degraded.shape[0] == degraded.shape[1] and rng.random() < 0.5:
-        degraded, clean = degraded.transpose(1, 0, 2), clean.transpose(1, 0, 2)
-    if rng.random() < remix:
-        degraded = quantise(clean + rng.uniform(0.6, 1.25) * (degraded - clean))
-    if rng.random() < remix:
-        degraded, clean = degraded[..., ::-1], clean[..., ::-1]
-    return degraded, clean
+    return remix(degraded, clean, chance, rng) if chance else (degraded, clean)
 
 
 def _draw_noise(data: NoiseData, size: Size, scenes: Scenes, rng: Generator) -> Example:
-    pair = NOISE[data.noise](scenes.crop(rng, size, data.zoom), rng)
+    scene = scenes.crop(rng, size, data.zoom)
+    if rng.random() < _TEXTURED_SHARE:
+        scene = np.minimum(scene * random_texture(rng, size), 1)
+    pair = NOISE[data.noise](scene, rng)
     noisy, clean = to_grey(pair, rng) if rng.random() < data.grey else pair
     return quantise(noisy) if rng.random() < 0.9 else noisy.clip(0, 1), clean
 
