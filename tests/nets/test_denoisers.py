@@ -1,4 +1,5 @@
 import numpy as np
+import onnxruntime
 import pytest
 import torch
 from torch.nn.functional import pad, unfold
@@ -8,8 +9,10 @@ from unveil.models import write_model
 from unveil.nets.base import for_inference
 from unveil.nets.build import build, inherit
 from unveil.nets.config import KPCNConfig, Noise2NoiseConfig, UNetConfig
+from unveil.nets.export import to_onnx
+from unveil.nets.int8 import to_int8
 from unveil.nets.kpcn import apply_kernels
-from unveil.nets.store import to_model
+from unveil.nets.store import load_network, to_model
 
 
 @pytest.mark.parametrize("size", [1, 3, 21])
@@ -41,3 +44,15 @@ def test_a_grown_network_starts_as_its_ancestor(randomised):
     assert torch.allclose(large.corrections(image), small.corrections(image).repeat(1, 3, 1, 1), atol=1e-5)
     with pytest.raises(ValueError, match="no place"):
         inherit(small, large)
+
+
+def test_integers_stay_close_to_floats_and_export_as_they_compute(photo):
+    image = torch.from_numpy(photo[:288, :448] / 255).float().permute(2, 0, 1)[None]
+    noisy = (image + 0.05 * torch.randn(image.shape, generator=torch.manual_seed(0))).clamp(0, 1)
+    network = load_network("fast").requires_grad_(False)
+    integers = to_int8(network, torch.cat(torch.cat(noisy.split(32, 2)).split(64, 3)))
+    weights = [weight for weight in integers.buffers() if weight.dtype == torch.int8]
+    assert len(weights) == 9 and max(weight.abs().max() for weight in weights) == 63
+    assert 0 < (integers(noisy) - network(noisy)).std() < 1 / 255
+    session = onnxruntime.InferenceSession(to_onnx(integers, network.stride))
+    assert np.std(session.run(None, {"image": noisy.numpy()})[0] - integers(noisy).numpy()) < 0.5 / 255

@@ -11,7 +11,7 @@ from unveil.options import Device, Precision
 
 DeviceOption = Annotated[Device, Option(help="Where to compute. auto takes a GPU that PyTorch can reach.")]
 PrecisionOption = Annotated[
-    Precision, Option(help="auto uses bfloat16 where the hardware has it and the pictures are 8-bit.")
+    Precision, Option(help="auto computes 8-bit pictures in bfloat16 or int8, by the hardware.")
 ]
 EnsembleOption = Annotated[
     bool, Option("--ensemble", help="Average over flips: slightly better, and up to four times slower.")

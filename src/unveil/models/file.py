@@ -19,7 +19,12 @@ FORMAT = 1
 MAX_BYTES = 2**31
 
 _CARD = "card.json"
-_PARTS = {"graph": "graph.onnx", "weights": "weights.safetensors", "inverse": "inverse.npz"}
+_PARTS = {
+    "graph": "graph.onnx",
+    "weights": "weights.safetensors",
+    "inverse": "inverse.npz",
+    "int8": "graph-int8.onnx",
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +34,8 @@ class Model:
     weights: bytes
     inverse: bytes | None = None
     """The calibrated linear stage that runs before a display model's network."""
+    int8: bytes | None = None
+    """The graph with its inner convolutions in 8-bit integers."""
 
     @cached_property
     def digest(self) -> str:

@@ -27,7 +27,8 @@ class Denoiser(Network):
         raise NotImplementedError
 
     def forward(self, image: Tensor) -> Tensor:
-        return image + self.corrections(image)[:, :3]
+        # OpenVINO adds flat planes ten times as fast as pixels of three channels.
+        return (image.flatten(2) + self.corrections(image)[:, :3].flatten(2)).view(image.shape)
 
 
 class Rimmed(nn.Module):

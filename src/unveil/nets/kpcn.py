@@ -1,10 +1,10 @@
 """Robust KPCN (Cai et al.): frozen specialists feed a generaliser that predicts a kernel for each pixel."""
 
 from collections.abc import Sequence
+from itertools import chain
 
-import torch
 from torch import Tensor, nn
-from torch.nn.functional import pad
+from torch.nn.functional import conv2d, pad
 
 from unveil.nets.base import CORRECTION_SCALE, Denoiser, Network, centred, conv, residual_stack
 from unveil.nets.config import KPCNConfig
@@ -13,17 +13,19 @@ from unveil.nets.config import KPCNConfig
 def apply_kernels(image: Tensor, logits: Tensor, size: int, corrections: Sequence[Tensor] = ()) -> Tensor:
     """Average each pixel's neighbours with its own softmax weights (Eq. 2).
 
-    `image` is (N, 3, H, W) and `logits` is (N, size * size + len(corrections), H, W). Each of
-    `corrections` offers `image + correction` as one more candidate. Since the weights sum to 1, the
+    `image` is (N, 3, H, W), and `logits` has a channel for each candidate: the `size * size` neighbours,
+    then `image + correction` for each three channels of `corrections`. Since the weights sum to 1, the
     sum runs over differences from the centre pixel, which keeps the picture's precision.
     """
     reach = size // 2
-    weights = logits.float().softmax(dim=1).split(1, dim=1)
     padded = pad(image, [reach] * 4, mode="replicate")
     spans = [slice(start, start - 2 * reach or None) for start in range(size)]
-    neighbours = (padded[..., rows, columns] - image for rows in spans for columns in spans)
-    terms = (weight * offer for weight, offer in zip(weights, (*neighbours, *corrections), strict=True))
-    return image + sum(terms, next(terms))
+    # On flat planes, OpenVINO keeps one layout and works on whole vectors.
+    centre, weights = image.flatten(2), logits.flatten(2).float().softmax(dim=1).split(1, dim=1)
+    neighbours = (padded[..., rows, columns].flatten(2) - centre for rows in spans for columns in spans)
+    offers = chain(neighbours, (one for several in corrections for one in several.flatten(2).split(3, dim=1)))
+    terms = (weight * offer for weight, offer in zip(weights, offers, strict=True))
+    return sum(terms, centre).view(image.shape)
 
 
 class Generaliser(nn.Sequential):
@@ -43,6 +45,19 @@ class Generaliser(nn.Sequential):
             nn.PixelShuffle(fold),
         )
 
+    def forward(self, image: Tensor, features: Sequence[Tensor]) -> Tensor:  # type: ignore[override]
+        """A feature enters as its difference from the picture: the same information, better scaled."""
+        first, *others = self
+        assert isinstance(first, nn.Conv2d)
+        # One convolution for each input is that of their stack, without the copy.
+        own, *weights = first.weight.split([3, *(feature.shape[1] for feature in features)], dim=1)
+        hidden = conv2d(centred(image), own, first.bias, first.stride, first.padding)
+        for feature, weight in zip(features, weights, strict=True):
+            hidden = hidden + conv2d(feature, weight / CORRECTION_SCALE, None, first.stride, first.padding)
+        for layer in others:
+            hidden = layer(hidden)
+        return hidden
+
 
 class RobustKPCN(Network):
     def __init__(self, config: KPCNConfig, specialists: Sequence[Denoiser]) -> None:
@@ -50,13 +65,10 @@ class RobustKPCN(Network):
         self.stride = max([config.fold, *(specialist.stride for specialist in specialists)])
         self.kernel = config.kernel
         self.features = sum(specialist.heads for specialist in specialists)
-        self.weighed = self.features * config.weigh_specialists
+        self.weighed = len(specialists) * config.weigh_specialists
         self.specialists = nn.ModuleList(specialists).requires_grad_(False)
         self.generaliser = Generaliser(config, self.features)
 
     def forward(self, image: Tensor) -> Tensor:
-        # A feature enters as its difference from the picture: the same information, better scaled.
         features = [specialist.corrections(image) for specialist in self.specialists]  # type: ignore[operator]
-        logits = self.generaliser(torch.cat([centred(image), *(f / CORRECTION_SCALE for f in features)], 1))
-        corrections = [one for several in features for one in several.split(3, dim=1)]
-        return apply_kernels(image, logits, self.kernel, corrections[: self.weighed])
+        return apply_kernels(image, self.generaliser(image, features), self.kernel, features[: self.weighed])

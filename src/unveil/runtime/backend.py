@@ -24,7 +24,7 @@ class Backend(Protocol):
     def run(self, windows: Iterable[np.ndarray], reduced: bool) -> Iterator[np.ndarray]:
         """The network's output for each (H, W, 3) window, in order, clipped and in the window's type.
 
-        Windows are uint8, or float32 in 0 to 1. `reduced` allows 16-bit arithmetic.
+        Windows are uint8, or float32 in 0 to 1. `reduced` allows coarser arithmetic.
         """
 
 

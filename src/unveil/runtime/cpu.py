@@ -1,6 +1,7 @@
 """The CPU back end: a model's ONNX graph on OpenVINO."""
 
 import os
+import platform
 import threading
 from collections import deque
 from collections.abc import Iterable, Iterator
@@ -21,8 +22,11 @@ _HUGE_FRAME = 6_000_000
 _core = ov.Core()
 
 
-def has_bfloat16() -> bool:
-    return "BF16" in _core.get_property("CPU", "OPTIMIZATION_CAPABILITIES")
+def reduced_arithmetic(model: Model) -> str:
+    """The quickest type that is close enough for 8-bit pictures, by OpenVINO's name for it."""
+    if "BF16" in _core.get_property("CPU", "OPTIMIZATION_CAPABILITIES"):
+        return "bf16"
+    return "i8" if model.int8 and platform.machine() in ("x86_64", "AMD64") else "f32"
 
 
 class OpenVinoBackend:
@@ -30,7 +34,7 @@ class OpenVinoBackend:
 
     def __init__(self, model: Model) -> None:
         self._model = model
-        self._compiled: dict[tuple[bool, bool], ov.CompiledModel] = {}
+        self._compiled: dict[tuple[bool, str], ov.CompiledModel] = {}
         self._lock = threading.Lock()
 
     def run(self, windows: Iterable[np.ndarray], reduced: bool) -> Iterator[np.ndarray]:
@@ -45,7 +49,7 @@ class OpenVinoBackend:
 
     def _network(self, window: np.ndarray, reduced: bool) -> ov.CompiledModel:
         """Compiled once for all sizes. Only a huge whole frame is compiled for its own, to save memory."""
-        key = window.dtype == np.uint8, reduced and has_bfloat16()
+        key = window.dtype == np.uint8, reduced_arithmetic(self._model) if reduced else "f32"
         if self._model.card.margin is None and window.size > 3 * _HUGE_FRAME:
             return self._compile(*key, window.shape[:2])
         with self._lock:
@@ -53,10 +57,11 @@ class OpenVinoBackend:
                 self._compiled[key] = self._compile(*key, (-1, -1))
             return self._compiled[key]
 
-    def _compile(self, eight_bit: bool, reduced: bool, size: tuple[int, ...]) -> ov.CompiledModel:
-        settings = {"INFERENCE_PRECISION_HINT": "bf16" if reduced else "f32", "ENABLE_CPU_PINNING": False}
+    def _compile(self, eight_bit: bool, arithmetic: str, size: tuple[int, ...]) -> ov.CompiledModel:
+        source, floats = (self._model.int8, "f32") if arithmetic == "i8" else (self._model.graph, arithmetic)
+        settings = {"INFERENCE_PRECISION_HINT": floats, "ENABLE_CPU_PINNING": False}
         try:
-            graph = _core.read_model(self._model.graph)
+            graph = _core.read_model(source)
             graph.reshape([1, 3, *size])
             return _core.compile_model(_with_pixel_layout(graph, eight_bit), "CPU", settings)
         except RuntimeError as error:

@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +21,9 @@ from unveil.options import Device, Precision
 from unveil.training.batches import Batches
 from unveil.training.frame_store import FrameStore
 from unveil.training.hardware import flushing_denormals, start_fabric
+from unveil.training.int8_graph import int8_graph
 from unveil.training.learner import Learner, stage_network
+from unveil.training.losses.pixel import psnr
 from unveil.training.optimisers import learning_rate
 from unveil.training.recipe import Recipe, Stage
 from unveil.training.run_folder import Position, RunFolder
@@ -167,8 +170,7 @@ class _Run:
         position, scores = self.position, []
         for source, (degraded, clean) in examples.items():
             output = learner.predict(degraded)
-            errors = (output - clean).square().mean(dim=(1, 2, 3))
-            scores.append(-10 * errors.clamp_min(1e-6).log10().mean().item())
+            scores.append(psnr(output, clean))
             times = {"seconds": round(position.seconds, 1), "waited": round(position.waited, 1)}
             row = {"stage": name, "step": position.step, "source": source, "psnr": round(scores[-1], 3)}
             position.history.append(row | {"loss": round(loss, 5)} | times)
@@ -193,4 +195,7 @@ class _Run:
             recipe=recipe.model_dump(mode="json"),
             scores={f"validation {row['source']}": row["psnr"] for row in rows},
         )
+        if recipe.int8:
+            batches = self._open(name, stage, len(recipe.stages) - 1)
+            model = replace(model, int8=int8_graph(self.network, batches))
         write_model(model, self.folder.model)

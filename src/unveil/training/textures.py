@@ -1,4 +1,4 @@
-"""Fine textures to lay over training pictures. The photos hold few, and a denoiser wipes what it never saw."""
+"""Fine textures to lay over training pictures. Photos hold few, and a denoiser wipes what it never saw."""
 
 import cv2
 import numpy as np

@@ -18,3 +18,8 @@ def mape(output: Tensor, target: Tensor) -> Tensor:
 def negative_psnr(output: Tensor, target: Tensor) -> Tensor:
     """The log of each picture's squared error, so that faint and heavy noise count alike."""
     return ((output - target).square().mean(dim=(1, 2, 3)) + _ERROR_FLOOR).log().mean()
+
+
+def psnr(output: Tensor, target: Tensor) -> float:
+    """The pictures' mean score in dB, for validation."""
+    return -10 * (output - target).square().mean(dim=(1, 2, 3)).clamp_min(1e-6).log10().mean().item()
