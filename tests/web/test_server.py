@@ -39,20 +39,22 @@ def model(server, name):
 def test_a_tile_is_the_librarys_result_upright(server, orientation):
     photo = Photo("new", (plain_frame(PIXELS, metadata=Metadata(orientation=orientation)),))
     path = upload(server, encode_photo(photo, output_format("png"))[0])
-    tile = ask(server, "GET", f"{path}/tile", model=model(server, "fast"), row=1, column=0)
+    view = {"model": model(server, "fast"), "bottom": 2, "right": 2}
+    ask(server, "GET", f"{path}/tile", row=0, column=1, **view | {"bottom": 1})
+    tile = ask(server, "GET", f"{path}/tile", row=1, column=0, **view)
     halves = np.split(np.asarray(Image.open(io.BytesIO(tile.body))).astype(int), 2)
     for half, whole, tolerance in zip(
         halves, (PIXELS, unveil.denoise(PIXELS, model="fast")), (0, 2), strict=True
     ):
-        assert np.abs(half - upright(whole, orientation)[384:, :384]).max() <= tolerance
+        assert np.abs(half - upright(whole, orientation)[256:, :256]).max() <= tolerance
 
 
 @pytest.mark.parametrize("dtype", ["u1", "u2", "f2"])
 def test_any_kind_of_picture_can_be_shown_small(server, dtype):
-    path = upload(server, encode_pixels(np.ones((3, 385, 2), dtype), ".tif"), "a.tif")
+    path = upload(server, encode_pixels(np.ones((3, 257, 2), dtype), ".tif"), "a.tif")
     tile = ask(server, "GET", f"{path}/tile", model=model(server, "fast"), row=0, column=1, shrink=32)
     assert Image.open(io.BytesIO(tile.body)).size == (1, 2)
-    assert Image.open(io.BytesIO(ask(server, "GET", f"{path}/overview").body)).size == (385, 3)
+    assert Image.open(io.BytesIO(ask(server, "GET", f"{path}/overview").body)).size == (257, 3)
 
 
 @pytest.mark.parametrize(

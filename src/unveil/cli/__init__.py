@@ -45,9 +45,8 @@ def _unveil(
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command. The status is 0 if all is done, 1 if something failed, and 2 for wrong usage."""
-    if isinstance(
-        sys.stdout, io.TextIOWrapper
-    ):  # a name that the terminal cannot spell must not stop a table
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A name that the terminal cannot spell must not stop a table.
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(sys.argv[1:] if argv is None else list(argv), prog_name="unveil")

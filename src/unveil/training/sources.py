@@ -106,9 +106,8 @@ def _from_pool(
     workspace: Workspace,
 ) -> Source:
     count = max(4, round(data.megapixels * 1e6 / (frame[0] * frame[1])))
-    name = data.model_dump_json(
-        exclude={"weight", "head", "distil"}
-    )  # stages with the same data share frames
+    # Stages with the same data share frames.
+    name = data.model_dump_json(exclude={"weight", "head", "distil"})
     train, validate = (
         simulation.pool(f"{part} {name}", frames, frame, partial(simulate, scenes, frame))
         for part, frames, scenes in zip(

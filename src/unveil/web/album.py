@@ -5,16 +5,18 @@ import threading
 from collections.abc import Sequence
 from pathlib import PureWindowsPath
 
+import numpy as np
+
 from unveil.errors import ImageError, ImageTooLargeError, UsageError
 from unveil.images import Encoded, Photo, encode_photo, naming, output_format
 from unveil.images.convert import trim
 from unveil.images.formats import RAW, TIFF, WRITABLE
 from unveil.jobs.photos import process_photo
 from unveil.jobs.targets import ENDINGS
-from unveil.models import BUILT_IN, load_model, model_path
+from unveil.models import BUILT_IN, load_model
 from unveil.options import Device, Options
 from unveil.runtime import Processor
-from unveil.web.preview import Preview
+from unveil.web.preview import Place, Preview, View
 
 MAX_OPEN_PIXELS = 600_000_000
 
@@ -27,9 +29,9 @@ class Entry:
         self.closed = False
         self._suffix = suffix
 
-    def tile(self, processor: Processor, row: int, column: int, shrink: int) -> tuple[bytes, list[str]]:
+    def tile(self, processor: Processor, place: Place, view: View, shrink: int) -> tuple[bytes, list[str]]:
         with naming(self.name):
-            picture = self.preview.tile(processor, row, column, shrink)
+            picture = self.preview.tile(processor, place, view, shrink)
             return picture, processor.notes(*self.photo.frames[0].pixels.shape[:2])
 
     def export(self, processor: Processor, format_name: str) -> tuple[str, bytes, tuple[str, ...]]:
@@ -50,13 +52,14 @@ class Entry:
 
 class Album:
     def __init__(self, own_models: Sequence[str], device: Device) -> None:
-        shipped = (name for name in BUILT_IN if model_path(name).exists())
-        self.models = list(dict.fromkeys([*own_models, *shipped]))
+        self.models = list(dict.fromkeys([*own_models, *BUILT_IN]))
         self.cards = [load_model(model).card for model in self.models]
         self._device = device
         self._entries: dict[str, Entry] = {}
         self._adding = threading.Lock()
-        self.processor(0)  # a wrong device is reported now, and the first photo waits for no model
+        first = self.processor(0)  # a wrong device is reported now
+        if first.model.card.task == "denoise":
+            first(np.zeros((1, 1, 3), np.uint8))  # and the first photo waits for no compiler
 
     def processor(self, model: int, strength: float = 1, grain: float = 0) -> Processor:
         """Models go by their place in `cards`, so that the page cannot name a file."""

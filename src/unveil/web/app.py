@@ -34,6 +34,11 @@ class _Settings(BaseModel):
 class _Tile(_Settings):
     row: int = Field(ge=0)
     column: int = Field(ge=0)
+    top: int = 0
+    left: int = 0
+    bottom: int = 0
+    right: int = 0
+    """The tiles in view are those from `top` and `left` up to `bottom` and `right`."""
     shrink: int = Field(1, ge=1, le=TILE)
 
 
@@ -119,7 +124,8 @@ def _overview(request: Request) -> Response:
 def _tile(request: Request) -> Response:
     entry, query = _entry(request), _query(request, _Tile)
     processor = _album(request).processor(query.model, grain=query.grain)
-    picture, notes = entry.tile(processor, query.row, query.column, query.shrink)
+    view = range(query.top, query.bottom), range(query.left, query.right)
+    picture, notes = entry.tile(processor, (query.row, query.column), view, query.shrink)
     return Response(picture, media_type="image/png", headers={"unveil-notes": json.dumps(notes)})
 
 

@@ -3,6 +3,7 @@
 import threading
 from dataclasses import replace
 from functools import lru_cache
+from itertools import product
 
 import numpy as np
 
@@ -14,10 +15,16 @@ from unveil.images.orientation import upright
 from unveil.options import Options
 from unveil.runtime import Processor
 
-TILE = 384
+TILE = 256
 OVERVIEW = 1024
 
+_BLOCK = 6
+
 Area = tuple[slice, slice]
+Place = tuple[int, int]
+"""A tile's row and column."""
+View = tuple[range, range]
+"""The rows and columns of the tiles on the screen."""
 
 _computing = threading.Lock()
 
@@ -35,32 +42,36 @@ class Preview:
         pixels = self._pixels[::step, ::step]
         return self._picture([pixels], max(1, max(pixels.shape[:2]) / OVERVIEW))
 
-    def tile(self, processor: Processor, row: int, column: int, shrink: int) -> bytes:
+    def tile(self, processor: Processor, place: Place, view: View, shrink: int) -> bytes:
         """The original above the full-strength result. The page blends them as the runtime would."""
-        if row * TILE >= self.size[0] or column * TILE >= self.size[1]:
-            raise UsageError(f"There is no tile at row {row}, column {column}.")
-        rows, columns = area = self._stored_area(row, column)
+        grid = [range(-(-side // TILE)) for side in self.size]
+        if any(index not in axis for index, axis in zip(place, grid, strict=True)):
+            raise UsageError(f"There is no tile at row {place[0]}, column {place[1]}.")
         with _computing:
-            results = _results(self, processor.options)
-            # A model that needs the whole frame is run on it once.
-            key = (row, column) if processor.model.card.margin is not None else None
-            if key not in results and key:
+            result, done = _results(self, processor.options)
+            if place not in done:
+                whole_frame = processor.model.card.margin is None
+                wanted = set(product(*(grid if whole_frame else map(_block, place, view, grid)))) - done
+                rows, columns = area = self._stored_area(wanted)
                 size = rows.stop - rows.start, columns.stop - columns.start
-                results[key] = processor.region(self._pixels, rows.start, columns.start, *size)
-            elif key not in results:
-                results[key] = processor(self._pixels)
-        return self._picture([self._pixels[area], results[key] if key else results[key][area]], shrink)
+                result[area] = processor.region(self._pixels, rows.start, columns.start, *size)
+                done |= wanted
+        area = self._stored_area({place})
+        return self._picture([self._pixels[area], result[area]], shrink)
+
+    def blank(self) -> np.ndarray:
+        return np.empty(self._pixels.shape, self._pixels.dtype)
 
     def close(self) -> None:
         _results.cache_clear()
 
-    def _stored_area(self, row: int, column: int) -> Area:
-        """Where an upright tile lies in the stored pixels."""
-        shown = np.s_[row * TILE : (row + 1) * TILE, column * TILE : (column + 1) * TILE]
+    def _stored_area(self, places: set[Place]) -> Area:
+        """Where the box around some upright tiles lies in the stored pixels."""
+        shown = tuple(slice(min(axis) * TILE, (max(axis) + 1) * TILE) for axis in zip(*places, strict=True))
         shape = self._pixels.shape[:2]
         indices = np.arange(shape[0])[:, None], np.arange(shape[1])
-        places = (upright(np.broadcast_to(one, shape), self._orientation)[shown] for one in indices)
-        rows, columns = (slice(int(one.min()), int(one.max()) + 1) for one in places)
+        boxes = (upright(np.broadcast_to(one, shape), self._orientation)[shown] for one in indices)
+        rows, columns = (slice(int(one.min()), int(one.max()) + 1) for one in boxes)
         return rows, columns
 
     def _picture(self, parts: list[np.ndarray], shrink: float) -> bytes:
@@ -71,9 +82,15 @@ class Preview:
 
 
 @lru_cache(maxsize=2)
-def _results(preview: Preview, options: Options) -> dict[tuple[int, int] | None, np.ndarray]:
-    """What has been computed so far, kept for the two latest pairs of photo and settings."""
-    return {}
+def _results(preview: Preview, options: Options) -> tuple[np.ndarray, set[Place]]:
+    """The result and its finished tiles, kept for the two latest pairs of photo and settings."""
+    return preview.blank(), set()
+
+
+def _block(index: int, seen: range, grid: range) -> range:
+    """Along one axis, the tiles in view that are computed with tile `index`, and so share its overlap."""
+    start = index - (index - seen.start) % _BLOCK
+    return range(max(start, 0), min(start + _BLOCK, max(seen.stop, index + 1), grid.stop))
 
 
 def _shrunk(pixels: np.ndarray, shrink: float) -> np.ndarray:

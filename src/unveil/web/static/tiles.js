@@ -2,7 +2,7 @@
 
 import * as api from "./api.js";
 
-const AT_ONCE = 3;
+const AT_ONCE = 4;
 const KEPT_PIXELS = 40e6;
 
 export class Tiles {
@@ -48,7 +48,7 @@ export class Tiles {
   async #fetch(key, place) {
     this.#loading.add(key);
     try {
-      const tile = await api.tile(this.photo, { ...this.settings, ...place });
+      const tile = await api.tile(this.photo, { ...this.settings, ...place, ...boxAround(this.#wanted) });
       this.#ready.set(key, tile);
       this.#pixels += tile.before.width * tile.before.height;
       this.#forget(this.listener ? KEPT_PIXELS : 0);
@@ -75,3 +75,10 @@ export class Tiles {
 }
 
 const keyOf = ({ row, column, shrink }) => `${row} ${column} ${shrink}`;
+
+// The server computes the tiles in view together, which is quicker than one by one.
+function boxAround(places) {
+  const [rows, columns] = [places.map(({ row }) => row), places.map(({ column }) => column)];
+  const [top, left] = [Math.min(...rows), Math.min(...columns)];
+  return { top, left, bottom: Math.max(...rows) + 1, right: Math.max(...columns) + 1 };
+}

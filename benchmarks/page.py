@@ -1,0 +1,52 @@
+"""Time the page in headless Chromium: from choosing a 24 MP JPEG until its visible part is denoised.
+
+python page.py PHOTO [SCREENSHOT]
+"""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+from selenium import webdriver
+
+# The page stamps the time itself, as asking it again and again would take a core from the server.
+WAIT = """const done = arguments[0], view = document.getElementById("view");
+new MutationObserver(() => view.ariaBusy === "false" && done([view.width, view.height]))
+  .observe(view, { attributes: true });"""
+
+
+def browser():
+    options = webdriver.ChromeOptions()
+    options.binary_location = shutil.which("chromium")
+    flags = "headless disable-gpu no-first-run disable-background-networking window-size=1440,950".split()  # noqa: SIM905
+    for flag in (*flags, "host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"):
+        options.add_argument(f"--{flag}")
+    if os.geteuid() == 0:
+        options.add_argument("--no-sandbox")
+    return webdriver.Chrome(options, webdriver.ChromeService(shutil.which("chromedriver")))
+
+
+def first_view(photo, screenshot=None):
+    command = [sys.executable, "-m", "unveil", "ui", "--no-browser"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server, browser() as driver:
+        try:
+            driver.get(re.search(r"http://\S+/", server.stderr.readline())[0])
+            time.sleep(3)  # the browser's own start-up
+            started = time.perf_counter()
+            driver.find_element("id", "files").send_keys(str(Path(photo).absolute()))
+            size = driver.execute_async_script(WAIT)
+            seconds = time.perf_counter() - started
+            if screenshot:
+                driver.save_screenshot(screenshot)
+        finally:
+            server.terminate()
+    return {"seconds": seconds, "size": size}
+
+
+if __name__ == "__main__":
+    print(json.dumps(first_view(*sys.argv[1:])))
