@@ -1,3 +1,4 @@
+import cv2
 import numpy as np
 import pytest
 
@@ -5,6 +6,7 @@ import unveil
 from unveil.cameras.noise import NOISE
 from unveil.cameras.pipeline import blur
 from unveil.cameras.profiles import read_profile
+from unveil.cameras.register import steadied
 from unveil.images import read_pixels, write_pixels
 from unveil.models import load_model
 from unveil.pixels import from_unit, to_unit
@@ -70,3 +72,13 @@ def test_adapt_adds_a_specialist_and_still_denoises(cli, pairs, tmp_path):
     assert len(load_model(tmp_path / "m").card.architecture["specialists"]) == 2
     noisy, clean = (read_pixels(pairs / "a" / side / "0.png") for side in ("noisy", "clean"))
     assert psnr(unveil.denoise(noisy, tmp_path / "m"), clean) > psnr(unveil.denoise(noisy), clean) - 0.5
+
+
+def test_a_reference_follows_shake_and_flicker_but_not_the_bias_of_clipped_noise(photo):
+    clean = 0.2 + 0.6 * blur(to_unit(photo[80:176, 120:216]), 0.7)
+    noise = np.random.default_rng(0).standard_normal(clean.shape, np.float32)
+    move = np.array([[1, 0, 0.4], [0, 1, -0.3]])
+    seen = 1.03 * cv2.warpAffine(clean, move, (96, 96), None, cv2.INTER_CUBIC, cv2.BORDER_REFLECT)
+    assert psnr(steadied(clean, seen + 0.01 * noise), seen) > psnr(clean, seen) + 10
+    dark = np.full_like(clean, 0.02)
+    assert np.allclose(steadied(dark, (dark + 0.1 * noise).clip(0, 1)), dark, atol=1e-4)

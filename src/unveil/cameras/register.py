@@ -9,10 +9,12 @@ from unveil.cameras.pipeline import blur
 from unveil.datasets.frames import Pair
 from unveil.errors import DataError
 from unveil.optics.encoding import from_planes, to_planes
+from unveil.pixels import LUMA
 
 _CRITERIA = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 25, 1e-5)
 _COARSEST_SIDE = 128
 _LEAST_MATCH = 0.3
+_LEAST_SLOPE = 1e-3
 
 
 def _edges(planes: np.ndarray, scale: int) -> np.ndarray:
@@ -105,3 +107,29 @@ def with_input_aligned(pair: Pair) -> Pair:
         return from_planes(planes, "linear").astype(np.float16)
 
     return replace(pair, degraded=replace(pair.degraded, name=f"{pair.degraded.name} (aligned)", load=load))
+
+
+def steadied(clean: np.ndarray, noisy: np.ndarray) -> np.ndarray:
+    """A crop of a reference, (H, W, 3), moved by up to a pixel and relit to match its noisy frame.
+
+    Tripods shake and lamps flicker. A network would learn by heart how they did so in a few pairs.
+    """
+    still, difference = blur(clean @ LUMA, 1), blur((noisy - clean) @ LUMA, 1)
+    slopes = np.stack(np.gradient(still)).reshape(2, -1)
+    prior = _LEAST_SLOPE**2 * still.size * np.eye(2)
+    down, right = np.linalg.solve(
+        slopes @ slopes.T + prior, slopes @ (difference - difference.mean()).ravel()
+    )
+    clean = (
+        warp(clean.transpose(2, 0, 1), shift(*np.clip([right, down], -1, 1))).transpose(1, 2, 0).clip(0, 1)
+    )
+
+    # Near black, clipped noise is biased. That is the camera's doing, and stays to be learnt.
+    noise = noisy - clean
+    trust = (clean / (4 * noise.std() + 1e-6) - 1).clip(0, 1)
+    size = noise.shape[1::-1]
+    drift, cover = (
+        cv2.resize(blur(cv2.resize(one, (8, 8), interpolation=cv2.INTER_AREA), 1.5), size)
+        for one in (trust * noise, trust)
+    )
+    return (clean + trust * drift / (cover + 0.02)).clip(0, 1)

@@ -32,6 +32,8 @@ class PairsData(_Data):
     """Whether `path` may hold tripod bursts in place of pairs."""
     align: bool = False
     """Warp each input onto its target by a homography, as the learnt simulator needs."""
+    steady: bool = False
+    """Move and relight each target to match its input, against a tripod's shake and a lamp's flicker."""
     remix: Share = 0
     """How often a pair's noise is rescaled, its red and blue are swapped, or a texture is laid over it."""
 

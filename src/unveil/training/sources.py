@@ -10,7 +10,7 @@ from numpy.random import Generator
 
 from unveil.cameras.noise import NOISE, log_uniform, to_grey
 from unveil.cameras.profiles import CameraProfile, read_profile
-from unveil.cameras.register import with_input_aligned
+from unveil.cameras.register import steadied, with_input_aligned
 from unveil.datasets.bursts import find_pairs_or_bursts
 from unveil.datasets.frames import Frame, Pair, find_pictures
 from unveil.datasets.pairs import find_pairs
@@ -41,7 +41,7 @@ class Source:
 def open_source(data: Data, stage: Stage, workspace: Workspace) -> Source:
     size = stage.crop_size
     if isinstance(data, PairsData):
-        return _from_pairs(*_split(_find_pairs(data, workspace), data, stage), data.remix, stage, workspace)
+        return _from_pairs(*_split(_find_pairs(data, workspace), data, stage), stage, workspace, data)
     if isinstance(data, LearntData):
         simulate = partial(
             simulation.by_networks, workspace.network(data.degraded), workspace.network(data.clean)
@@ -114,11 +114,11 @@ def _from_pool(
             ("train", "validate"), (count, 2), _scenes(data, stage, workspace, linear), strict=True
         )
     )
-    return _from_pairs(train, validate, 0, stage, workspace)
+    return _from_pairs(train, validate, stage, workspace)
 
 
 def _from_pairs(
-    train: list[Pair], validate: list[Pair], remix_chance: float, stage: Stage, workspace: Workspace
+    train: list[Pair], validate: list[Pair], stage: Stage, workspace: Workspace, real: PairsData | None = None
 ) -> Source:
     size = stage.crop_size
     for pair in train + validate:
@@ -127,18 +127,20 @@ def _from_pairs(
             raise DataError(f"{pair.degraded.name}: differs in size from the other frames. Set a `crop`.")
         if size and (height < size[0] or width < size[1]):
             raise DataError(f"{pair.degraded.name}: at {width}x{height} is smaller than `crop`. Lower it.")
-    draw = partial(_draw_pair, workspace.store, size)
+    draw = partial(_draw_pair, workspace.store, size, bool(real and real.steady))
     train, validate = (list(map(workspace.prepare, pairs)) for pairs in (train, validate))
-    return Source(partial(draw, train, remix_chance), partial(draw, validate, 0))
+    return Source(partial(draw, train, real.remix if real else 0), partial(draw, validate, 0))
 
 
 def _draw_pair(
-    store: FrameStore, size: Size | None, pairs: Sequence[Pair], chance: float, rng: Generator
+    store: FrameStore, size: Size | None, steady: bool, pairs: Sequence[Pair], chance: float, rng: Generator
 ) -> Example:
     pair = pairs[int(rng.integers(len(pairs)))]
     degraded, clean = store[pair.degraded], store[pair.clean]
     window = random_window(rng, clean.shape, size or clean.shape[:2])
     degraded, clean = to_unit(degraded[window]), to_unit(clean[window])
+    if steady:
+        clean = steadied(clean, degraded)
     return remix(degraded, clean, chance, rng) if chance else (degraded, clean)
 
 
