@@ -1,6 +1,7 @@
 """A file that cannot be used gives one line, with its name."""
 
 import struct
+import sys
 from functools import cache
 
 import numpy as np
@@ -82,3 +83,12 @@ def test_a_picture_too_wide_for_its_format_leaves_no_file(tmp_path):
     with pytest.raises(OutputError, match=r"a\.webp: WebP holds at most"):
         write_pixels(tmp_path / "a.webp", np.zeros((1, 17000, 3), np.uint8))
     assert not list(tmp_path.iterdir())
+
+
+def test_without_the_gpl_package_only_heic_fails(cli, tmp_path, monkeypatch):
+    for suffix in (".heic", ".png"):
+        (tmp_path / f"a{suffix}").write_bytes(sample(suffix))
+    monkeypatch.setitem(sys.modules, "pillow_heif", None)
+    result = cli("denoise", tmp_path)
+    assert "a.heic: its format needs a package. Run: pip install pillow_heif" in result.err
+    assert result.code == 1 and "1 done" in result.err

@@ -43,3 +43,9 @@ def test_an_export_gives_the_same_picture_on_onnx_runtime(cli, tmp_path, photo, 
         (result,) = session.run(None, {"image": pixels.transpose(2, 0, 1)[None]})
         expected = getattr(unveil, BUILT_IN[model])(pixels, model)
         assert np.abs(result[0].transpose(1, 2, 0).clip(0, 1) - expected).max() < 1 / 255
+
+
+def test_a_deleted_model_is_not_offered(cli, monkeypatch):
+    monkeypatch.setitem(BUILT_IN, "deleted", "restore")
+    listed = cli("models", "list")
+    assert listed.code == 0 and "deleted" not in listed.out

@@ -20,9 +20,9 @@ Output = Annotated[Path, Option("--output", "-o", metavar="FILE")]
 @app.command("list")
 def list_models() -> None:
     """List the built-in models."""
-    from unveil.models import BUILT_IN, load_model
+    from unveil.models import installed, load_model
 
-    cards = [load_model(name).card for name in BUILT_IN]
+    cards = [load_model(name).card for name in installed()]
     print_table([(card.name, card.task, card.licence, card.description) for card in cards], text_columns=4)
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from unveil.atomic import write_bytes
-from unveil.errors import ImageError, ImageTooLargeError, OutputError, UnveilError
+from unveil.errors import ImageError, ImageTooLargeError, MissingExtraError, OutputError, UnveilError
 from unveil.images.convert import convert, to_rgb
 from unveil.images.formats import RAW, Format, output_format, recognise
 from unveil.images.photo import Photo, check_pixel_count, plain_frame
@@ -26,6 +26,10 @@ def naming(name: object) -> Iterator[None]:
         yield
     except (ImageError, OutputError) as error:
         raise type(error)(f"{name}: {error}") from error.__cause__
+    except ModuleNotFoundError as error:  # the GPL packages may be uninstalled
+        raise MissingExtraError(
+            f"{name}: its format needs a package. Run: pip install {error.name}"
+        ) from error
     except MemoryError as error:
         raise ImageError(f"{name}: there is too little memory for it. Close other programs.") from error
 

@@ -9,7 +9,7 @@ from unveil.models.card import Card
 from unveil.models.file import Model, read_model, write_model
 from unveil.options import Task
 
-__all__ = ["BUILT_IN", "Card", "Model", "load_model", "model_path", "write_model"]
+__all__ = ["BUILT_IN", "Card", "Model", "installed", "load_model", "model_path", "write_model"]
 
 BUILT_IN: dict[str, Task] = {"robust": "denoise", "fast": "denoise", "poled": "restore", "toled": "restore"}
 
@@ -20,6 +20,11 @@ def model_path(model: str | Path) -> Path:
     return Path(__file__).parent / "builtin" / f"{model}.unveil" if model in BUILT_IN else Path(model)
 
 
+def installed() -> list[str]:
+    """The built-in models that are here. A commercial build leaves out those for research only."""
+    return [name for name in BUILT_IN if model_path(name).exists()]
+
+
 def load_model(model: str | Path, task: Task | None = None) -> Model:
     """A built-in model by name, or a model file. Each is read once, until its file changes."""
     path = model_path(model)
@@ -27,7 +32,7 @@ def load_model(model: str | Path, task: Task | None = None) -> Model:
         status = path.stat()
     except OSError as error:
         raise UnknownModelError(
-            f"{model}: is neither a model file nor a built-in model. Choose from {', '.join(BUILT_IN)}."
+            f"{model}: is neither a model file nor a built-in model. Choose from {', '.join(installed())}."
         ) from error
     with _loading:
         loaded = _read_once(path.absolute(), status.st_mtime_ns, status.st_size)

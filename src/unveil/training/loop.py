@@ -195,7 +195,7 @@ class _Run:
             recipe=recipe.model_dump(mode="json"),
             scores={f"validation {row['source']}": row["psnr"] for row in rows},
         )
-        if recipe.int8:
+        if recipe.int8 and recipe.network.kind in ("unet", "kpcn"):
             batches = self._open(name, stage, len(recipe.stages) - 1)
             model = replace(model, int8=int8_graph(self.network, batches))
         write_model(model, self.folder.model)

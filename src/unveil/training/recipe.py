@@ -128,15 +128,13 @@ class Recipe(Strict):
     profile: str | None = None
     """A display profile whose linear inverse runs in front of the network, or pairs to calibrate one from."""
     int8: bool = False
-    """Give a denoiser a second graph in 8-bit integers, unless that scores worse in validation."""
+    """Give a unet or kpcn a second graph in 8-bit integers, unless that scores worse in validation."""
     network: Architecture
     stages: dict[Name, Stage] = Field(min_length=1)
 
     @model_validator(mode="after")
     def _stages_fit_the_network(self) -> Self:
         specialists = self.network.specialists if isinstance(self.network, KPCNConfig) else None
-        if self.int8 and self.network.kind not in ("unet", "kpcn"):
-            raise ValueError("int8: only a unet or kpcn network has such a graph")
         for name, stage in self.stages.items():
             if stage.part != "all" and specialists is None:
                 raise ValueError(f"stages.{name}: only a kpcn network has a {stage.part}")

@@ -13,7 +13,7 @@ from unveil.images.convert import trim
 from unveil.images.formats import RAW, TIFF, WRITABLE
 from unveil.jobs.photos import process_photo
 from unveil.jobs.targets import ENDINGS
-from unveil.models import BUILT_IN, load_model
+from unveil.models import installed, load_model
 from unveil.options import Device, Options
 from unveil.runtime import Processor
 from unveil.web.preview import Place, Preview, View
@@ -52,7 +52,7 @@ class Entry:
 
 class Album:
     def __init__(self, own_models: Sequence[str], device: Device) -> None:
-        self.models = list(dict.fromkeys([*own_models, *BUILT_IN]))
+        self.models = list(dict.fromkeys([*own_models, *installed()]))
         self.cards = [load_model(model).card for model in self.models]
         self._device = device
         self._entries: dict[str, Entry] = {}
