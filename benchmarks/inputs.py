@@ -5,7 +5,9 @@ from pathlib import Path
 
 import numpy as np
 import pyvips
+import tifffile
 import torch
+from scipy.ndimage import gaussian_filter
 from skimage import data
 
 from unveil.images import write_pixels
@@ -24,7 +26,25 @@ SIZES = {
 }
 
 
-def make(folder):
+def write_jpeg(path, pixels):
+    pyvips.Image.new_from_array(pixels, interpretation="srgb").jpegsave(str(path), Q=92)
+
+
+def write_formats(stem, pixels):
+    write_jpeg(stem.with_suffix(".jpg"), pixels)
+    write_pixels(stem.with_suffix(".png"), pixels)
+    write_pixels(stem.with_suffix(".tif"), deep := pixels * np.uint16(257))
+    tags = [(50706, "B", 4, (1, 4, 0, 0)), (33421, "H", 2, (2, 2)), (33422, "B", 4, (0, 1, 1, 2))]
+    tifffile.imwrite(stem.with_suffix(".dng"), deep[..., 1], photometric="cfa", extratags=tags, metadata=None)
+
+
+def write_display_pair(folder, clean, rng):
+    veiled = 0.6 * gaussian_filter(clean / 255, (1, 2, 0)) + 0.1 * gaussian_filter(clean / 255, (20, 20, 0))
+    write_pixels(folder / "LQ/0.png", (255 * rng.normal(veiled, 0.005)).round().clip(0, 255).astype(np.uint8))
+    write_pixels(folder / "HQ/0.png", clean)
+
+
+def make(folder, full):
     rng = np.random.default_rng(0)
     scene = np.hstack([load()[:300] for load in (data.chelsea, data.coffee, data.astronaut)])
     for name, (height, width) in SIZES.items():
@@ -39,11 +59,15 @@ def make(folder):
             np.save(folder / f"{name}-{side}.npy", pixels)
             if name == "small":
                 write_pixels(folder / "pair" / side / "0.png", pixels)
-        pyvips.Image.new_from_array(noisy, interpretation="srgb").jpegsave(str(folder / f"{name}.jpg"), Q=92)
+        write_jpeg(folder / f"{name}.jpg", noisy)
+        if name == "frame":
+            write_display_pair(folder / "display", clean, rng)
     np.save(folder / "huge-noisy.npy", huge := np.tile(noisy[:2828], (1, 2, 1))[:, :5656])
     np.save(folder / "huge-clean.npy", huge)
-    write_pixels(folder / "large.png", noisy)
-    write_pixels(folder / "large.tif", noisy * np.uint16(257))
+    write_jpeg(folder / "page.jpg", np.tile(noisy, (2, 2, 1))[:4000, :6000])
+    write_formats(folder / "large", noisy)
+    if full:
+        write_formats(folder / "tenfold", np.tile(noisy, (4, 3, 1))[:10000])
     write_pixels(folder / "thumb.jpg", noisy[:64, :64])
     network = build(DAGFConfig())
     for parameter in network.parameters():  # zeros and ones would let the compiler skip work
@@ -52,4 +76,4 @@ def make(folder):
 
 
 if __name__ == "__main__":
-    make(Path(sys.argv[1]))
+    make(Path(sys.argv[1]), sys.argv[2] == "True")

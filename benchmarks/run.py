@@ -114,8 +114,10 @@ def commands(options):
     library = 20 * case("library", ".", "large", 2, "denoise", "fast")["seconds"]
     folder = unveil("denoise", copies("large.jpg", "twenty", 20), "-o", "out/twenty", "--model", "fast")
     show("20 JPEGs of 12 MP, `fast`", folder, f"{folder[0] / library:.2f} times the library")
-    for name, file in (("PNG", "large.png"), ("16-bit TIFF", "large.tif")):
-        show(f"One {name} of 12 MP, `fast`", unveil("denoise", file, "--model", "fast"))
+    for name, suffix in (("JPEG", "jpg"), ("PNG", "png"), ("16-bit TIFF", "tif"), ("RAW", "dng")):
+        for stem, megapixels in [("large", 12), ("tenfold", 120)][: 1 + options.full]:
+            result = unveil("denoise", f"{stem}.{suffix}", "--model", "fast", "-o", f"out/{suffix}/")
+            show(f"One {name} of {megapixels} MP, `fast`", result)
     unveil("calibrate", "camera", "pair", "-o", "camera.profile")
     for scale in (1, 10):
         if scale == 1 or options.full:
@@ -131,21 +133,37 @@ def commands(options):
         )
         simulate = "simulate", f"{pairs}/clean", "--profile", "camera.profile", "-o", f"out/{pairs}"
         show(f"`simulate`, {count} photos", unveil(*simulate))
+        for side in ("LQ", "HQ"):
+            copies(f"display/{side}/0.png", f"displays{scale}/{side}", 2 * scale)
+        calibrate = "calibrate", "display", f"displays{scale}", "-o", f"displays{scale}.profile"
+        show(f"`calibrate display`, {2 * scale} pairs of 2 MP", unveil(*calibrate))
     print(f"\n30 sizes take {case('stream', 'robust')['ratio']:.2f} times as long as one size.")
 
 
+def page(options):
+    if shutil.which("chromedriver"):
+        view = json.loads(run(sys.executable, HERE / "page.py", "page.jpg")[0])
+        print(
+            "\nThe page shows {}x{} pixels of a 24 MP JPEG after {:.2f} s.".format(
+                *view["size"], view["seconds"]
+            )
+        )
+
+
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (denoisers, displays, commands)}
+    parts = {part.__name__: part for part in (denoisers, displays, commands, page)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=parts, action="append")
     parser.add_argument("--peers", type=os.path.abspath, help="the Python of an environment with peers.txt")
     parser.add_argument(
-        "--full", action="store_true", help="the dense DAGF on a whole frame, and 20,000 files"
+        "--full",
+        action="store_true",
+        help="the dense DAGF on a whole frame, 120 MP files and 20,000 small ones",
     )
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as work:
         os.chdir(work)
         os.environ |= {"UNVEIL_CACHE": work, "OPENVINO_TELEMETRY_OPTOUT": "1"}
-        run(sys.executable, HERE / "inputs.py", work)
+        run(sys.executable, HERE / "inputs.py", work, options.full)
         for name in options.only or parts:
             parts[name](options)
