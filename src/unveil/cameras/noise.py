@@ -98,12 +98,12 @@ def developed_raw(clean: np.ndarray, rng: Generator) -> Pair:
 def camera_jpeg(clean: np.ndarray, rng: Generator) -> Pair:
     """A camera's own JPEG: denoised, sharpened and compressed, sometimes twice."""
     # At full size, a camera's picture is softer than a reduced photo, in colour above all.
-    clean = soften_chroma(blur(clean, rng.uniform(0.2, 1.1)), rng.uniform(0.8, 2.5))
+    clean = soften_chroma(blur(clean, rng.uniform(0.4, 1.4)), rng.uniform(1.5, 4))
     if rng.random() < 0.5:
         clean = sharpen(clean, rng.uniform(0, 1), rng.uniform(0.8, 1.6))
     clean = clean.clip(0, 1)
     scale = log_uniform(rng, 0.55, 1.3) if rng.random() < 0.4 else 1
-    noise = _sensor_noise(clean, rng, log_uniform(rng, 0.012, 0.08), scale)
+    noise = _sensor_noise(clean, rng, log_uniform(rng, 0.009, 0.07), scale)
     noise = blur(noise, rng.uniform(0.3, 0.7))
     noisy = clean + random_processing(rng).apply(noise, clean)
     if rng.random() < 0.6:
