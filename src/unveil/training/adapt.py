@@ -24,7 +24,7 @@ from unveil.training.recipe_file import Table, load_recipe
 
 _PROFILE = "measured.profile"
 # Exporting and validating happen outside the stages' own budgets.
-_RESERVE_MINUTES = 0.3
+_RESERVE_MINUTES = 0.6
 _LEAST_MINUTES = 0.02
 
 
