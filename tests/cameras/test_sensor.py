@@ -82,3 +82,9 @@ def test_a_reference_follows_shake_and_flicker_but_not_the_bias_of_clipped_noise
     assert psnr(steadied(clean, seen + 0.01 * noise), seen) > psnr(clean, seen) + 10
     dark = np.full_like(clean, 0.02)
     assert np.allclose(steadied(dark, (dark + 0.1 * noise).clip(0, 1)), dark, atol=1e-4)
+
+
+def test_a_camera_jpegs_answer_is_its_mean_even_in_saturated_colours():
+    yellow = np.full((64, 64, 3), (0.7, 0.5, 0), np.float32)
+    pairs = [NOISE["jpeg"](yellow, np.random.default_rng(seed)) for seed in range(60)]
+    assert np.abs(np.mean([noisy - clean for noisy, clean in pairs], axis=(0, 1, 2))).max() < 0.6 / 255

@@ -88,6 +88,14 @@ def _random_jpeg(
     return save
 
 
+def _mean_after_clipping(clean: np.ndarray, deviation: np.ndarray) -> np.ndarray:
+    """Nearly the mean of `clean` with Gaussian noise, once that is clipped to 0 to 1."""
+    lift, drop = (
+        np.exp(-room * (1.25 + 0.33 * room)) for room in (clean / deviation, (1 - clean) / deviation)
+    )
+    return clean + 0.4 * deviation * (lift - drop)
+
+
 def developed_raw(clean: np.ndarray, rng: Generator) -> Pair:
     """A RAW file developed with no denoising, sometimes resized or saved as JPEG afterwards."""
     scale = log_uniform(rng, 0.7, 1.6) if rng.random() < 0.25 else 1
@@ -104,8 +112,10 @@ def camera_jpeg(clean: np.ndarray, rng: Generator) -> Pair:
     clean = clean.clip(0, 1)
     scale = log_uniform(rng, 0.55, 1.3) if rng.random() < 0.4 else 1
     noise = _sensor_noise(clean, rng, log_uniform(rng, 0.009, 0.07), scale)
-    noise = blur(noise, rng.uniform(0.3, 0.7))
-    noisy = clean + random_processing(rng).apply(noise, clean)
+    # A camera's colours are right on average, so the answer has no bias to undo, even next to black.
+    noise = blur(noise, rng.uniform(0.2, 0.7)) * float(rng.choice([-1, 1]))
+    noise = random_processing(rng).apply(noise, clean)
+    noisy, clean = clean + noise, _mean_after_clipping(clean, np.sqrt(blur(noise**2, 4)) + 1e-6)
     if rng.random() < 0.6:
         return _random_jpeg(rng, 86)(noisy), clean
     # Saved again to be shared. Half of that loss stays in the target: the job is noise, not compression.
