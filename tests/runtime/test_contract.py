@@ -72,7 +72,7 @@ def test_back_ends_agree(model, backend, photo):
 
 
 @pytest.mark.parametrize("model", DENOISERS)
-@pytest.mark.parametrize("colour", [0, 37, 128, 255, (200, 30, 60)])
+@pytest.mark.parametrize("colour", [0, 37, 128, 255, (200, 30, 60), (0, 255, 0)])
 @pytest.mark.parametrize("size", [(1, 1), (90, 130)])
 def test_a_flat_frame_stays_flat(model, colour, size):
     flat = np.full((*size, 3), colour, np.uint8)

@@ -19,7 +19,7 @@ from unveil.cameras.pipeline import (
 )
 from unveil.pixels import LUMA
 
-NoiseKind = Literal["sensor", "jpeg", "white", "none"]
+NoiseKind = Literal["sensor", "jpeg", "white", "none", "flat"]
 Pair = tuple[np.ndarray, np.ndarray]
 
 _SAMPLINGS = (
@@ -137,11 +137,19 @@ def no_noise(clean: np.ndarray, rng: Generator) -> Pair:
     return clean, clean
 
 
+def flat_frame(clean: np.ndarray, rng: Generator) -> Pair:
+    """One colour in place of the picture, often black, white or saturated, to be left alone."""
+    colour = rng.uniform(-0.7, 1.7, 1 if rng.random() < 0.25 else 3).clip(0, 1)
+    flat = np.full_like(clean, np.round(255 * colour) / 255)
+    return flat, flat
+
+
 NOISE: dict[NoiseKind, Callable[[np.ndarray, Generator], Pair]] = {
     "sensor": developed_raw,
     "jpeg": camera_jpeg,
     "white": white_noise,
     "none": no_noise,
+    "flat": flat_frame,
 }
 
 

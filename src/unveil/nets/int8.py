@@ -16,7 +16,7 @@ from unveil.nets.base import Network, ResidualBlock
 # Without VNNI, a CPU sums pairs of products in 16 bits, which only 7-bit weights cannot overflow.
 _WEIGHT_LEVELS = 63
 _CLIPPED_SHARE = 5e-4
-_SAMPLE_SIDE = 14
+_SAMPLE_SIDE = 24
 
 
 def _layers(network: nn.Module) -> Iterator[tuple[str, bool]]:
@@ -68,7 +68,7 @@ def _round_together(weight: Tensor, patches: Tensor) -> Tensor:
     patches = patches / (patches.square().mean(dim=(1, 2), keepdim=True).sqrt() + 1e-6)  # faint noise counts
     samples = patches.transpose(1, 2).flatten(0, 1)
     moments = (samples.T @ samples).double()
-    moments.diagonal().add_(0.003 * moments.diagonal().mean() + 1e-6)
+    moments.diagonal().add_(0.0005 * moments.diagonal().mean() + 1e-6)
     spread = torch.linalg.cholesky(moments.inverse(), upper=True).float()
     columns = weight.T.contiguous()
     for index, column in enumerate(columns):

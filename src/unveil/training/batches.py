@@ -62,6 +62,15 @@ class Batches:
             batches[name] = self._tensors(examples)
         return batches
 
+    def survey(self, pixels: int) -> tuple[Tensor, Tensor]:
+        """Training examples, equally many from each source: about `pixels` in all, or 30 of each."""
+        rng, examples = np.random.default_rng(0), list[Example]()
+        for _ in range(30):
+            examples += [source.train(rng) for source in self._sources.values()]
+            if sum(degraded.size for degraded, _ in examples) >= 3 * pixels:
+                break
+        return self._tensors(examples)
+
     def _batch(self, step: int, places: range) -> Batch:
         # Evenly spaced draws give every batch nearly the recipe's mix, which steadies the gradient.
         offset = np.random.default_rng([*self._seed, step]).random()

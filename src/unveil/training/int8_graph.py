@@ -3,6 +3,7 @@
 import copy
 
 import torch
+from torch.nn.functional import avg_pool2d
 
 from unveil.nets.base import Network, for_inference
 from unveil.nets.export import to_onnx
@@ -10,7 +11,7 @@ from unveil.nets.int8 import to_int8
 from unveil.training.batches import Batches
 from unveil.training.losses.pixel import psnr
 
-_PIXELS, _PICTURES = 2_500_000, 160
+_PIXELS = 2_000_000
 _MOST_LOSS_DB = 0.05
 
 
@@ -18,12 +19,11 @@ _MOST_LOSS_DB = 0.05
 def int8_graph(network: Network, batches: Batches) -> bytes | None:
     """None if integers would cost more than 0.05 dB on the median source of data."""
     network = copy.deepcopy(network).to("cpu", torch.float32).eval()
-    pictures = []
-    for batch in batches.stream(0, 0, 1, 1):
-        pictures += list(batch.degraded)
-        if len(pictures) >= min(_PICTURES, _PIXELS / pictures[0][0].numel()):
-            break
-    integers = to_int8(network, torch.stack(pictures))
+    degraded, clean = batches.survey(_PIXELS)
+    # Users' pictures can be crisper than any in training, and the ranges must hold those too.
+    crisp = clean + 1.5 * (clean - avg_pool2d(clean, 3, 1, 1, count_include_pad=False))
+    crispest = (crisp - clean).std(dim=(1, 2, 3)).topk(1 + len(clean) // 8).indices
+    integers = to_int8(network, torch.cat([degraded, crisp[crispest].clamp(0, 1)]))
     losses = [
         psnr(network(degraded), clean) - psnr(integers(degraded), clean)
         for degraded, clean in batches.validation().values()

@@ -54,7 +54,7 @@ class _PooledData(PhotoData):
 
 class NoiseData(PhotoData):
     kind: Literal["noise"]
-    noise: Literal["sensor", "jpeg", "white", "none"]
+    noise: Literal["sensor", "jpeg", "white", "none", "flat"]
     zoom: tuple[PositiveFloat, PositiveFloat] = (1, 1)
     grey: Share = 0.08
 
