@@ -93,11 +93,12 @@ def test_submissions_hold_the_models_output_in_order(cli, tmp_path):
 @pytest.mark.parametrize(
     ("model", "folder", "least"),
     [
-        *(
-            (model, *bar)
-            for model in ("fast", "robust")
-            for bar in (("sidd", 35.5), ("cc15", 36.6), ("polyu", 37.3))
-        ),
+        ("fast", "sidd", 35.9),
+        ("fast", "cc15", 37.5),
+        ("fast", "polyu", 38.0),
+        ("robust", "sidd", 36.1),
+        ("robust", "cc15", 38.0),
+        ("robust", "polyu", 38.2),
         ("poled", "poled", 31.0),
         ("toled", "toled", 36.3),
     ],
