@@ -17,7 +17,7 @@ from unveil.cameras.pipeline import (
     sharpen,
     soften_chroma,
 )
-from unveil.pixels import LUMA
+from unveil.pixels import LUMA, quantise
 
 NoiseKind = Literal["sensor", "jpeg", "white", "none", "flat"]
 Pair = tuple[np.ndarray, np.ndarray]
@@ -140,7 +140,7 @@ def no_noise(clean: np.ndarray, rng: Generator) -> Pair:
 def flat_frame(clean: np.ndarray, rng: Generator) -> Pair:
     """One colour in place of the picture, often black, white or saturated, to be left alone."""
     colour = rng.uniform(-0.7, 1.7, 1 if rng.random() < 0.25 else 3).clip(0, 1)
-    flat = np.full_like(clean, np.round(255 * colour) / 255)
+    flat = np.full_like(clean, quantise(colour))
     return flat, flat
 
 

@@ -22,7 +22,7 @@ _HUGE_FRAME = 6_000_000
 _core = ov.Core()
 
 
-def reduced_arithmetic(model: Model) -> str:
+def _reduced_arithmetic(model: Model) -> str:
     """The quickest type that is close enough for 8-bit pictures, by OpenVINO's name for it."""
     if "BF16" in _core.get_property("CPU", "OPTIMIZATION_CAPABILITIES"):
         return "bf16"
@@ -49,7 +49,7 @@ class OpenVinoBackend:
 
     def _network(self, window: np.ndarray, reduced: bool) -> ov.CompiledModel:
         """Compiled once for all sizes. Only a huge whole frame is compiled for its own, to save memory."""
-        key = window.dtype == np.uint8, reduced_arithmetic(self._model) if reduced else "f32"
+        key = window.dtype == np.uint8, _reduced_arithmetic(self._model) if reduced else "f32"
         if self._model.card.margin is None and window.size > 3 * _HUGE_FRAME:
             return self._compile(*key, window.shape[:2])
         with self._lock:
