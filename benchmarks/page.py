@@ -38,7 +38,7 @@ def first_view(photo, screenshot=None):
             driver.get(re.search(r"http://\S+/", server.stderr.readline())[0])
             time.sleep(3)  # the browser's own start-up
             started = time.perf_counter()
-            driver.find_element("id", "files").send_keys(str(Path(photo).absolute()))
+            driver.find_element("id", "files").send_keys(str(Path(photo).resolve()))
             size = driver.execute_async_script(WAIT)
             seconds = time.perf_counter() - started
             if screenshot:

@@ -78,6 +78,11 @@ def test_divider_and_strength_change_the_picture_without_the_server(page):
     before, after = page.noise()
     assert after < 0.8 * before
     requests = "return performance.getEntriesByType('resource').map((entry) => entry.name)"
+
+    def asked(side):
+        return sum(f"/{side}?" in name for name in page.driver.execute_script(requests))
+
+    page.wait(lambda: asked("after") == asked("before"))  # the results behind the divider come unasked
     loaded = page.driver.execute_script(requests)
 
     page["#strength"].send_keys(webdriver.Keys.HOME)

@@ -40,20 +40,19 @@ def test_a_tile_is_the_librarys_result_upright(server, orientation):
     photo = Photo("new", (plain_frame(PIXELS, metadata=Metadata(orientation=orientation)),))
     path = upload(server, encode_photo(photo, output_format("png"))[0])
     view = {"model": model(server, "fast"), "bottom": 2, "right": 2}
-    ask(server, "GET", f"{path}/tile", row=0, column=1, **view | {"bottom": 1})
-    tile = ask(server, "GET", f"{path}/tile", row=1, column=0, **view)
-    halves = np.split(np.asarray(Image.open(io.BytesIO(tile.body))).astype(int), 2)
-    for half, whole, tolerance in zip(
-        halves, (PIXELS, unveil.denoise(PIXELS, model="fast")), (0, 2), strict=True
-    ):
-        assert np.abs(half - upright(whole, orientation)[256:, :256]).max() <= tolerance
+    ask(server, "GET", f"{path}/after", row=0, column=1, **view | {"bottom": 1})
+    for side, whole, tolerance in (("before", PIXELS, 0), ("after", unveil.denoise(PIXELS, "fast"), 2)):
+        tile = Image.open(io.BytesIO(ask(server, "GET", f"{path}/{side}", row=1, column=0, **view).body))
+        assert (
+            np.abs(np.asarray(tile).astype(int) - upright(whole, orientation)[256:, :256]).max() <= tolerance
+        )
 
 
 @pytest.mark.parametrize("dtype", ["u1", "u2", "f2"])
 def test_any_kind_of_picture_can_be_shown_small(server, dtype):
     path = upload(server, encode_pixels(np.ones((3, 257, 2), dtype), ".tif"), "a.tif")
-    tile = ask(server, "GET", f"{path}/tile", model=model(server, "fast"), row=0, column=1, shrink=32)
-    assert Image.open(io.BytesIO(tile.body)).size == (1, 2)
+    tile = ask(server, "GET", f"{path}/after", model=model(server, "fast"), row=0, column=1, shrink=32)
+    assert Image.open(io.BytesIO(tile.body)).size == (1, 1)
     assert Image.open(io.BytesIO(ask(server, "GET", f"{path}/overview").body)).size == (257, 3)
 
 
@@ -80,9 +79,10 @@ def test_an_upload_past_the_limit_is_refused_before_it_is_read(server):
 def test_wrong_requests_get_plain_errors(server):
     path = upload(server, encode_pixels(PIXELS[:9, :9], ".png"))
     for route, query in (
-        ("tile", {"model": 99, "row": 0, "column": 0}),
-        ("tile", {"model": 0, "row": 5, "column": 0}),
-        ("tile", {"model": "mine.unveil"}),
+        ("after", {"model": 99, "row": 0, "column": 0}),
+        ("after", {"model": 0, "row": 5, "column": 0}),
+        ("before", {"row": 0, "column": 5}),
+        ("after", {"model": "mine.unveil"}),
         ("export", {"model": 0, "strength": "nan"}),
         ("export", {"model": 0, "format": "exe"}),
     ):

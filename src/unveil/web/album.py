@@ -19,6 +19,7 @@ from unveil.runtime import Processor
 from unveil.web.preview import Place, Preview, View
 
 MAX_OPEN_PIXELS = 600_000_000
+_USUAL_VIEW = (1200, 1000)
 
 
 class Entry:
@@ -29,9 +30,9 @@ class Entry:
         self.closed = False
         self._suffix = suffix
 
-    def tile(self, processor: Processor, place: Place, view: View, shrink: int) -> tuple[bytes, list[str]]:
+    def after(self, processor: Processor, place: Place, view: View, shrink: int) -> tuple[bytes, list[str]]:
         with naming(self.name):
-            picture = self.preview.tile(processor, place, view, shrink)
+            picture = self.preview.after(processor, place, view, shrink)
             return picture, processor.notes(*self.photo.frames[0].pixels.shape[:2])
 
     def export(self, processor: Processor, format_name: str) -> tuple[str, bytes, tuple[str, ...]]:
@@ -59,7 +60,9 @@ class Album:
         self._adding = threading.Lock()
         first = self.processor(0)  # a wrong device is reported now
         if first.model.card.task == "denoise":
-            first(np.zeros((1, 1, 3), np.uint8))  # and the first photo waits for no compiler
+            first(
+                np.zeros((*_USUAL_VIEW, 3), np.uint8)
+            )  # and the first photo waits for no compiler or memory
 
     def processor(self, model: int, strength: float = 1, grain: float = 0) -> Processor:
         """Models go by their place in `cards`, so that the page cannot name a file."""

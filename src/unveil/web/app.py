@@ -31,15 +31,18 @@ class _Settings(BaseModel):
     grain: float = 0
 
 
-class _Tile(_Settings):
+class _Before(BaseModel):
     row: int = Field(ge=0)
     column: int = Field(ge=0)
+    shrink: int = Field(1, ge=1, le=TILE)
+
+
+class _After(_Before, _Settings):
     top: int = 0
     left: int = 0
     bottom: int = 0
     right: int = 0
-    """The tiles in view are those from `top` and `left` up to `bottom` and `right`."""
-    shrink: int = Field(1, ge=1, le=TILE)
+    """The page will also ask for the tiles from `top` and `left` up to `bottom` and `right`."""
 
 
 class _Export(_Settings):
@@ -53,7 +56,8 @@ def make_app(album: Album, port: int) -> Starlette:
         Route("/api/photos", _upload, methods=["POST"]),
         Route("/api/photos/{key}", _remove, methods=["DELETE"]),
         Route("/api/photos/{key}/overview", _overview),
-        Route("/api/photos/{key}/tile", _tile),
+        Route("/api/photos/{key}/before", _before),
+        Route("/api/photos/{key}/after", _after),
         Route("/api/photos/{key}/export", _export, methods=["POST"]),
         Route("/api/photos/{key}/progress", _progress),
         Mount("/", StaticFiles(directory=Path(__file__).parent / "static", html=True)),
@@ -121,11 +125,16 @@ def _overview(request: Request) -> Response:
     return Response(_entry(request).preview.overview(), media_type="image/png")
 
 
-def _tile(request: Request) -> Response:
-    entry, query = _entry(request), _query(request, _Tile)
+def _before(request: Request) -> Response:
+    entry, query = _entry(request), _query(request, _Before)
+    return Response(entry.preview.before((query.row, query.column), query.shrink), media_type="image/png")
+
+
+def _after(request: Request) -> Response:
+    entry, query = _entry(request), _query(request, _After)
     processor = _album(request).processor(query.model, grain=query.grain)
     view = range(query.top, query.bottom), range(query.left, query.right)
-    picture, notes = entry.tile(processor, (query.row, query.column), view, query.shrink)
+    picture, notes = entry.after(processor, (query.row, query.column), view, query.shrink)
     return Response(picture, media_type="image/png", headers={"unveil-notes": json.dumps(notes)})
 
 

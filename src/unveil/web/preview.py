@@ -16,7 +16,7 @@ from unveil.options import Options
 from unveil.runtime import Processor
 
 TILE = 256
-OVERVIEW = 1024
+OVERVIEW = 720
 
 _BLOCK = 6
 
@@ -24,7 +24,7 @@ Area = tuple[slice, slice]
 Place = tuple[int, int]
 """A tile's row and column."""
 View = tuple[range, range]
-"""The rows and columns of the tiles on the screen."""
+"""The rows and columns of the tiles that the page is waiting for."""
 
 _computing = threading.Lock()
 
@@ -35,18 +35,20 @@ class Preview:
         self._pixels = self._frame.pixels[..., : self._frame.colours + 1]
         self._orientation = frame.metadata.orientation
         self.size = upright(self._pixels, self._orientation).shape[:2]
+        self._grid = [range(-(-side // TILE)) for side in self.size]
 
     def overview(self) -> bytes:
         """The whole original, small."""
         step = max(1, max(self.size) // (2 * OVERVIEW))
         pixels = self._pixels[::step, ::step]
-        return self._picture([pixels], max(1, max(pixels.shape[:2]) / OVERVIEW))
+        return self._picture(pixels, max(1, max(pixels.shape[:2]) / OVERVIEW))
 
-    def tile(self, processor: Processor, place: Place, view: View, shrink: int) -> bytes:
-        """The original above the full-strength result. The page blends them as the runtime would."""
-        grid = [range(-(-side // TILE)) for side in self.size]
-        if any(index not in axis for index, axis in zip(place, grid, strict=True)):
-            raise UsageError(f"There is no tile at row {place[0]}, column {place[1]}.")
+    def before(self, place: Place, shrink: int) -> bytes:
+        return self._picture(self._pixels[self._tile_area(place)], shrink)
+
+    def after(self, processor: Processor, place: Place, view: View, shrink: int) -> bytes:
+        """The result at full strength. The page blends it with the original as the runtime would."""
+        tile, grid = self._tile_area(place), self._grid
         with _computing:
             result, done = _results(self, processor.options)
             if place not in done:
@@ -56,14 +58,18 @@ class Preview:
                 size = rows.stop - rows.start, columns.stop - columns.start
                 result[area] = processor.region(self._pixels, rows.start, columns.start, *size)
                 done |= wanted
-        area = self._stored_area({place})
-        return self._picture([self._pixels[area], result[area]], shrink)
+        return self._picture(result[tile], shrink)
 
     def blank(self) -> np.ndarray:
         return np.empty(self._pixels.shape, self._pixels.dtype)
 
     def close(self) -> None:
         _results.cache_clear()
+
+    def _tile_area(self, place: Place) -> Area:
+        if any(index not in axis for index, axis in zip(place, self._grid, strict=True)):
+            raise UsageError(f"There is no tile at row {place[0]}, column {place[1]}.")
+        return self._stored_area({place})
 
     def _stored_area(self, places: set[Place]) -> Area:
         """Where the box around some upright tiles lies in the stored pixels."""
@@ -74,8 +80,8 @@ class Preview:
         rows, columns = (slice(int(one.min()), int(one.max()) + 1) for one in boxes)
         return rows, columns
 
-    def _picture(self, parts: list[np.ndarray], shrink: float) -> bytes:
-        pixels = np.vstack([upright(_shrunk(part, shrink), self._orientation) for part in parts])
+    def _picture(self, part: np.ndarray, shrink: float) -> bytes:
+        pixels = upright(_shrunk(part, shrink), self._orientation)
         colour = Metadata(icc=self._frame.metadata.icc, cicp=self._frame.metadata.cicp)
         frame = replace(self._frame, pixels=pixels, bits=8 * pixels.itemsize, metadata=colour)
         return encode_photo(Photo("preview", (straight_alpha(frame, flatten=True),)), PNG)[0]
@@ -88,7 +94,7 @@ def _results(preview: Preview, options: Options) -> tuple[np.ndarray, set[Place]
 
 
 def _block(index: int, seen: range, grid: range) -> range:
-    """Along one axis, the tiles in view that are computed with tile `index`, and so share its overlap."""
+    """Along one axis, the tiles of the view that are computed with tile `index`, and so share its overlap."""
     start = index - (index - seen.start) % _BLOCK
     return range(max(start, 0), min(start + _BLOCK, max(seen.stop, index + 1), grid.stop))
 

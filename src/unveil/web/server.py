@@ -23,6 +23,7 @@ def serve(models: Sequence[str], device: Device, port: int, announce: Callable[[
         cause = os.strerror(error.errno or 0)
         raise UsageError(f"port {port}: cannot be opened ({cause}). Choose another with --port.") from error
     with listener:
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # or a small reply waits 40 ms
         port = listener.getsockname()[1]
         config = uvicorn.Config(
             make_app(album, port),

@@ -12,7 +12,7 @@ async function call(path, query = {}, init = {}) {
   throw new Error(body.error ?? `unveil failed with status ${response.status}. Try again.`);
 }
 
-const notesOf = (response) => JSON.parse(response.headers.get("unveil-notes"));
+const notesOf = (response) => JSON.parse(response.headers.get("unveil-notes")) ?? [];
 
 export const setup = async () => (await call("setup")).json();
 
@@ -26,13 +26,10 @@ export async function open(file) {
   return photo;
 }
 
-export async function tile(photo, query) {
-  const response = await call(`photos/${photo.key}/tile`, query);
-  const pair = await createImageBitmap(await response.blob());
-  const half = (index) => createImageBitmap(pair, 0, (index * pair.height) / 2, pair.width, pair.height / 2);
-  const [before, after] = await Promise.all([half(0), half(1)]);
-  pair.close();
-  return { before, after, notes: notesOf(response) };
+// `side` is "before" or "after".
+export async function tile(photo, side, query) {
+  const response = await call(`photos/${photo.key}/${side}`, query);
+  return { image: await createImageBitmap(await response.blob()), notes: notesOf(response) };
 }
 
 export async function exported(photo, query) {

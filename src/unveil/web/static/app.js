@@ -71,7 +71,8 @@ function show(photo) {
       viewer.redraw();
     },
   };
-  viewer.show(photo && new Tiles(photo, settings(), listener));
+  const side = (name, fixed) => new Tiles((query) => api.tile(photo, name, { ...fixed, ...query }), listener);
+  viewer.show(photo, side("before"), side("after", settings()));
 }
 
 function list(photo) {

@@ -1,8 +1,6 @@
-// Fetches the tiles that are in view, a few at a time, and remembers the latest ones.
+// Fetches one side's tiles, a few at a time, and remembers the latest ones.
 
-import * as api from "./api.js";
-
-const AT_ONCE = 4;
+const AT_ONCE = 3; // a browser opens six connections, and there are two sides
 const KEPT_PIXELS = 40e6;
 
 export class Tiles {
@@ -12,9 +10,9 @@ export class Tiles {
   #pixels = 0;
   #failed = false;
 
-  // `listener` has loaded(notes) and failed(error).
-  constructor(photo, settings, listener) {
-    Object.assign(this, { photo, settings, listener });
+  // `fetchTile(query)` gives { image, notes }. `listener` has loaded(notes) and failed(error).
+  constructor(fetchTile, listener) {
+    Object.assign(this, { fetchTile, listener });
   }
 
   // The sharpest version of a tile that has arrived, preferring the wanted one.
@@ -48,11 +46,11 @@ export class Tiles {
   async #fetch(key, place) {
     this.#loading.add(key);
     try {
-      const tile = await api.tile(this.photo, { ...this.settings, ...place, ...boxAround(this.#wanted) });
-      this.#ready.set(key, tile);
-      this.#pixels += tile.before.width * tile.before.height;
+      const { image, notes } = await this.fetchTile({ ...place, ...boxAround(this.#wanted) });
+      this.#ready.set(key, image);
+      this.#pixels += image.width * image.height;
       this.#forget(this.listener ? KEPT_PIXELS : 0);
-      this.listener?.loaded(tile.notes);
+      this.listener?.loaded(notes);
     } catch (error) {
       if (!this.#failed) this.listener?.failed(error);
       this.#failed = true;
@@ -63,20 +61,19 @@ export class Tiles {
 
   #forget(limit) {
     const wanted = new Set(this.#wanted.map(keyOf));
-    for (const [key, { before, after }] of this.#ready) {
+    for (const [key, image] of this.#ready) {
       if (this.#pixels <= limit) return;
       if (wanted.has(key)) continue;
-      this.#pixels -= before.width * before.height;
+      this.#pixels -= image.width * image.height;
       this.#ready.delete(key);
-      before.close();
-      after.close();
+      image.close();
     }
   }
 }
 
 const keyOf = ({ row, column, shrink }) => `${row} ${column} ${shrink}`;
 
-// The server computes the tiles in view together, which is quicker than one by one.
+// The server computes the wanted tiles together, which is quicker than one by one.
 function boxAround(places) {
   const [rows, columns] = [places.map(({ row }) => row), places.map(({ column }) => column)];
   const [top, left] = [Math.min(...rows), Math.min(...columns)];

@@ -21,7 +21,7 @@ function onDrag(element, move) {
 }
 
 export class Viewer {
-  tiles = null;
+  photo = null;
   strength = 1;
   #split = 0.5;
   #scheduled = false;
@@ -33,7 +33,7 @@ export class Viewer {
     this.#resize();
     this.#listenToCanvas();
     onDrag(map, ({ offsetX, offsetY }) => {
-      const { width, height } = this.tiles.photo;
+      const { width, height } = this.photo;
       this.view.x = (offsetX / map.clientWidth) * width;
       this.view.y = (offsetY / map.clientHeight) * height;
       this.redraw();
@@ -45,18 +45,20 @@ export class Viewer {
 
   // Each photo keeps its own view. It starts at 100%, where noise can be judged.
   get view() {
-    const photo = this.tiles.photo;
+    const { photo } = this;
     return (photo.view ??= { x: photo.width / 2, y: photo.height / 2, zoom: 1 });
   }
 
   get fitZoom() {
-    const { width, height } = this.tiles.photo;
+    const { width, height } = this.photo;
     return Math.min(this.canvas.width / width, this.canvas.height / height);
   }
 
-  show(tiles) {
-    this.tiles?.close();
-    this.tiles = tiles;
+  // `before` and `after` are the photo's Tiles.
+  show(photo, before, after) {
+    this.before?.close();
+    this.after?.close();
+    Object.assign(this, { photo, before, after });
     this.redraw();
   }
 
@@ -80,7 +82,7 @@ export class Viewer {
     this.#scheduled = true;
     requestAnimationFrame(() => {
       this.#scheduled = false;
-      if (this.tiles) this.#draw();
+      if (this.photo) this.#draw();
     });
   }
 
@@ -130,15 +132,15 @@ export class Viewer {
     const { view, canvas } = this;
     const [width, height] = [canvas.width / view.zoom, canvas.height / view.zoom];
     const within = (centre, seen, side) => (seen >= side ? side / 2 : clamp(centre, seen / 2, side - seen / 2));
-    view.x = within(view.x, width, this.tiles.photo.width);
-    view.y = within(view.y, height, this.tiles.photo.height);
+    view.x = within(view.x, width, this.photo.width);
+    view.y = within(view.y, height, this.photo.height);
     return { left: view.x - width / 2, top: view.y - height / 2, width, height };
   }
 
   // The tiles in a window, from its centre outwards.
   #places({ left, top, width, height }) {
     const { view, tileSide } = this;
-    const photo = this.tiles.photo;
+    const { photo } = this;
     const shrink = clamp(2 ** Math.floor(-Math.log2(view.zoom)), 1, MAX_SHRINK);
     const range = (start, length, side) => {
       const first = Math.floor(Math.max(start, 0) / tileSide);
@@ -153,8 +155,7 @@ export class Viewer {
   }
 
   #draw() {
-    const { canvas, tiles, tileSide, view } = this;
-    const { photo } = tiles;
+    const { canvas, photo, before, after, tileSide, view } = this;
     const seen = this.#window();
     const places = this.#places(seen);
     const context = canvas.getContext("2d", { colorSpace: "display-p3" });
@@ -165,10 +166,10 @@ export class Viewer {
       const [left, top, right, bottom] = edges.map((edge) => Math.round(edge * view.zoom));
       context.drawImage(image, originX + left, originY + top, right - left, bottom - top);
     };
-    const paintTiles = (side) => {
+    const paintTiles = (tiles) => {
       for (const place of places) {
         const tile = tiles.best(place);
-        if (tile) paint(tile[side], place.column * tileSide, place.row * tileSide, tileSide, tileSide);
+        if (tile) paint(tile, place.column * tileSide, place.row * tileSide, tileSide, tileSide);
       }
     };
 
@@ -176,20 +177,27 @@ export class Viewer {
     context.save();
     paint(photo.overview, 0, 0, photo.width, photo.height);
     context.imageSmoothingEnabled = view.zoom < 2;
-    paintTiles("before");
+    paintTiles(before);
     context.beginPath();
     context.rect(Math.round(this.#split * canvas.width), 0, canvas.width, canvas.height);
     context.clip();
     context.globalAlpha = this.strength;
-    paintTiles("after");
+    paintTiles(after);
     context.restore();
     this.#drawMap(seen);
-    this.drawn(view.zoom, tiles.want(places));
+    this.drawn(view.zoom, this.#fetch(places, seen.left + this.#split * seen.width));
+  }
+
+  // Returns the share of the visible tiles that have arrived. Results left of `divide` are hidden, so they come last.
+  #fetch(places, divide) {
+    const share = this.after.want(places.filter(({ column }) => (column + 1) * this.tileSide > divide));
+    const visible = Math.min(share, this.before.want(places));
+    if (visible === 1) this.after.want(places);
+    return visible;
   }
 
   #drawMap(seen) {
-    const { map } = this;
-    const { photo } = this.tiles;
+    const { map, photo } = this;
     const scale = MAP_SIDE / Math.max(photo.width, photo.height);
     map.hidden = this.view.zoom <= this.fitZoom;
     map.width = Math.ceil(photo.width * scale);
