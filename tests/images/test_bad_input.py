@@ -92,3 +92,9 @@ def test_without_the_gpl_package_only_heic_fails(cli, tmp_path, monkeypatch):
     result = cli("denoise", tmp_path)
     assert "a.heic: its format needs a package. Run: pip install pillow_heif" in result.err
     assert result.code == 1 and "1 done" in result.err
+
+
+def test_tags_that_all_claim_the_whole_file_are_refused():
+    rows = b"".join(struct.pack("<HHII", 1000 + tag, 1, 12_000, 0) for tag in range(1000))
+    with pytest.raises(ImageError, match="overlap"):
+        Encoded.of(b"II*\0" + struct.pack("<IH", 8, 1000) + rows + bytes(4)).decode()

@@ -61,7 +61,7 @@ def header(order: str = "<") -> bytearray:
 
 
 def directories(data: bytes) -> Iterator[Directory]:
-    """The top-level directories in turn. A broken chain or table raises `struct.error`."""
+    """The top-level directories in turn. A broken chain or table raises `struct.error` or `ValueError`."""
     order, big = byte_order(data), b"+" in data[2:4]
     (offset,) = struct.unpack_from(order + ("Q" if big else "I"), data, 8 if big else 4)
     seen = set()
@@ -96,6 +96,7 @@ def _read(data: bytes, offset: int, big: bool, depth: int) -> tuple[Directory, i
     first = offset + counter.size
     end = first + counter.unpack_from(data, offset)[0] * row.size
     directory: Directory = {}
+    total = 0
     for position in range(first, end, row.size):
         tag, kind, count, place = row.unpack_from(data, position)
         if kind not in _KINDS or tag in directory:
@@ -105,6 +106,8 @@ def _read(data: bytes, offset: int, big: bool, depth: int) -> tuple[Directory, i
         place = place if size > word.size else position + row.size - word.size
         if place + size > len(data):
             continue
+        if (total := total + size) > 8 * len(data):
+            raise ValueError("its tags overlap")
         found = Entry(kind, np.frombuffer(data[place : place + size], dtype), place)
         if tag == _CHILDREN or (tag not in _SUBDIRECTORIES and kind not in _POINTER_KINDS):
             directory[tag] = found
