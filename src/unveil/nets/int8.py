@@ -1,6 +1,6 @@
 """A denoiser's inner convolutions in 8-bit integers, which CPUs multiply twice as fast as floats.
 
-The first and last layers and the sums along the skips stay in float32: they carry the picture itself.
+The outer layers and the sums along the skips stay in float32: they carry the picture itself.
 """
 
 import copy
@@ -16,16 +16,16 @@ from unveil.nets.base import Network, ResidualBlock
 # Without VNNI, a CPU sums pairs of products in 16 bits, which only 7-bit weights cannot overflow.
 _WEIGHT_LEVELS = 63
 _CLIPPED_SHARE = 5e-4
+_HEADROOM = 2
 _SAMPLE_SIDE = 24
 
 
 def _layers(network: nn.Module) -> Iterator[tuple[str, bool]]:
     """The name of each convolution that runs in integers, and whether its input can be negative."""
     for name, module in network.named_modules():
-        if isinstance(module, ResidualBlock):
-            # A U-Net's last blocks read the whole estimate of the noise, which 8 bits cannot hold.
-            if "decoder.0." not in name:
-                yield f"{name}.first", True
+        # A U-Net's last blocks work on the whole estimate of the noise, which 8 bits cannot hold.
+        if isinstance(module, ResidualBlock) and "decoder.0." not in name:
+            yield f"{name}.first", True
             yield f"{name}.second", False
 
 
@@ -47,8 +47,10 @@ class _IntegerConv(nn.Module):
         self.bias = layer.bias
         self.limits = (-128, 127) if signed else (0, 255)
         sizes = features.transpose(0, 1).abs().flatten(1)
-        # What passes a ReLU is rare and matters, so its range is never clipped.
-        top = sizes.topk(1 + int(signed * _CLIPPED_SHARE * sizes.shape[1])).values[:, -1]
+        if signed:
+            top = sizes.topk(1 + int(_CLIPPED_SHARE * sizes.shape[1])).values[:, -1]
+        else:  # what passes a ReLU is rare and matters, and other pictures give far larger values
+            top = _HEADROOM * sizes.amax(dim=1)
         step = (top.clamp_min(top.max() / 50 + 1e-6) / self.limits[1]).view(1, -1, 1, 1)
         weight = (layer.weight * step).flatten(1)
         self.gain = nn.Buffer(1 / step)

@@ -12,12 +12,12 @@ from unveil.training.batches import Batches
 from unveil.training.losses.pixel import psnr
 
 _PIXELS = 2_000_000
-_MOST_LOSS_DB, _CLEAN_DB = 0.05, 45
+_MOST_LOSS_DB = 0.05
 
 
 @torch.no_grad()
 def int8_graph(network: Network, batches: Batches) -> bytes | None:
-    """None if integers would cost more than 0.05 dB on the median source of noisy data."""
+    """None if integers would cost more than 0.05 dB on the median source of data."""
     network = copy.deepcopy(network).to("cpu", torch.float32).eval()
     degraded, clean = batches.survey(_PIXELS)
     # Users' pictures can be crisper than any in training, and the ranges must hold those too.
@@ -27,8 +27,7 @@ def int8_graph(network: Network, batches: Batches) -> bytes | None:
     losses = [
         psnr(network(degraded), clean) - psnr(integers(degraded), clean)
         for degraded, clean in batches.validation().values()
-        if psnr(degraded, clean) < _CLEAN_DB
     ]
-    if losses and torch.tensor(losses).quantile(0.5) > _MOST_LOSS_DB:
+    if torch.tensor(losses).quantile(0.5) > _MOST_LOSS_DB:
         return None
     return to_onnx(for_inference(integers), network.stride)

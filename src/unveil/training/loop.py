@@ -198,4 +198,6 @@ class _Run:
         if recipe.int8 and recipe.network.kind in ("unet", "kpcn"):
             batches = self._open(name, stage, len(recipe.stages) - 1)
             model = replace(model, int8=int8_graph(self.network, batches))
+            if self.report:
+                self.report("int8", 1, "added" if model.int8 else "left out, as it scores worse")
         write_model(model, self.folder.model)
