@@ -18,16 +18,17 @@ from selenium import webdriver
 WAIT = """const done = arguments[0], view = document.getElementById("view");
 new MutationObserver(() => view.ariaBusy === "false" && done([view.width, view.height]))
   .observe(view, { attributes: true });"""
+FLAGS = "headless disable-gpu disable-quic disable-sync no-first-run"
+QUIET = "disable-background-networking disable-component-update"
 
 
-def browser():
+def browser(window="1440,950"):
+    """Headless Chromium that reaches only the loopback interface. The page's tests use it too."""
     options = webdriver.ChromeOptions()
     options.binary_location = shutil.which("chromium")
-    flags = "headless disable-gpu no-first-run disable-background-networking window-size=1440,950".split()  # noqa: SIM905
+    flags = *FLAGS.split(), *QUIET.split(), f"window-size={window}", *["no-sandbox"] * (os.geteuid() == 0)
     for flag in (*flags, "host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"):
         options.add_argument(f"--{flag}")
-    if os.geteuid() == 0:
-        options.add_argument("--no-sandbox")
     return webdriver.Chrome(options, webdriver.ChromeService(shutil.which("chromedriver")))
 
 

@@ -1,7 +1,7 @@
 """The page in headless Chromium, judged by what is on the screen."""
 
 import io
-import os
+import runpy
 import shutil
 
 import numpy as np
@@ -13,9 +13,6 @@ import unveil
 webdriver = pytest.importorskip("selenium.webdriver")
 
 NAME = "<img src=x> & 夜.jpg"
-FLAGS = (
-    "headless disable-gpu disable-quic no-first-run disable-background-networking disable-component-update"
-)
 
 
 class Page:
@@ -46,16 +43,10 @@ class Page:
 
 
 @pytest.fixture(scope="module")
-def driver():
-    browser, chromedriver = shutil.which("chromium"), shutil.which("chromedriver")
-    if not browser or not chromedriver:
+def driver(pytestconfig):
+    if not shutil.which("chromium") or not shutil.which("chromedriver"):
         pytest.skip("chromium and chromedriver are not installed")
-    options = webdriver.ChromeOptions()
-    options.binary_location = browser
-    flags = [*FLAGS.split(), "disable-sync", "window-size=1100,800", *["no-sandbox"] * (os.geteuid() == 0)]
-    for flag in (*flags, "host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"):
-        options.add_argument(f"--{flag}")
-    with webdriver.Chrome(options, webdriver.ChromeService(chromedriver)) as running:
+    with runpy.run_path(pytestconfig.rootpath / "benchmarks/page.py")["browser"]("1100,800") as running:
         yield running
 
 

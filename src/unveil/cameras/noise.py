@@ -1,7 +1,6 @@
 """Random cameras: the kinds of noise that a blind denoiser is trained on."""
 
 from collections.abc import Callable, Sequence
-from typing import Literal
 
 import cv2
 import numpy as np
@@ -19,7 +18,6 @@ from unveil.cameras.pipeline import (
 )
 from unveil.pixels import LUMA, quantise
 
-NoiseKind = Literal["sensor", "jpeg", "white", "none", "flat"]
 Pair = tuple[np.ndarray, np.ndarray]
 
 _SAMPLINGS = (
@@ -139,12 +137,12 @@ def no_noise(clean: np.ndarray, rng: Generator) -> Pair:
 
 def flat_frame(clean: np.ndarray, rng: Generator) -> Pair:
     """One colour in place of the picture, often black, white or saturated, to be left alone."""
-    colour = rng.uniform(-0.7, 1.7, 1 if rng.random() < 0.25 else 3).clip(0, 1)
+    colour = rng.uniform(-0.7, 1.7, 1 if rng.random() < 0.45 else 3).clip(0, 1)
     flat = np.full_like(clean, quantise(colour))
     return flat, flat
 
 
-NOISE: dict[NoiseKind, Callable[[np.ndarray, Generator], Pair]] = {
+NOISE: dict[str, Callable[[np.ndarray, Generator], Pair]] = {
     "sensor": developed_raw,
     "jpeg": camera_jpeg,
     "white": white_noise,

@@ -1,5 +1,7 @@
 """The command line. Commands import the runtime and PyTorch only when they run."""
 
+import atexit
+import gc
 import io
 import sys
 from collections.abc import Sequence
@@ -45,6 +47,7 @@ def _unveil(
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command. The status is 0 if all is done, 1 if something failed, and 2 for wrong usage."""
+    atexit.register(gc.freeze)  # Python's last sweep of memory would add a twelfth to a small photo's time
     if isinstance(sys.stdout, io.TextIOWrapper):
         # A name that the terminal cannot spell must not stop a table.
         sys.stdout.reconfigure(errors="backslashreplace")

@@ -5,9 +5,10 @@ from typing import Annotated
 
 from typer import Argument, Option, Typer
 
-from unveil.cli.arguments import DeviceOption, EncodingOption, OverwriteOption, PrecisionOption, check_output
+from unveil.cli.arguments import DeviceOption, EncodingOption, OverwriteOption, check_output
 from unveil.cli.console import print_table, say, tracking_stages
 from unveil.extras import require_extra
+from unveil.options import Precision
 
 adapt = Typer(no_args_is_help=True, help="Calibrate, simulate and train in one step.")
 
@@ -30,7 +31,9 @@ def train(
         list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change the recipe. May be repeated.")
     ] = None,
     device: DeviceOption = "auto",
-    precision: PrecisionOption = "auto",
+    precision: Annotated[
+        Precision, Option(help="auto trains in bfloat16 where the hardware has it.")
+    ] = "auto",
     processes: Annotated[int, Option(min=1, max=256, help="On each machine: one for each GPU.")] = 1,
     nodes: Annotated[int, Option(min=1, help="Machines, under SLURM.")] = 1,
 ) -> None:
