@@ -84,7 +84,7 @@ def test_a_flat_frame_stays_flat(model, colour, size):
 @pytest.mark.parametrize("colour", [0, (0, 255, 0), (255, 255, 0)])
 def test_black_and_saturated_areas_keep_their_colour(model, colour):
     flat = np.full((160, 160, 3), colour, np.uint8)
-    assert np.abs(unveil.denoise(flat, model) - flat.astype(int))[60:100, 60:100].max() <= 2
+    assert np.abs(unveil.denoise(flat, model) - flat.astype(int)).max() <= 2
 
 
 @pytest.mark.parametrize("model", DENOISERS)

@@ -122,9 +122,10 @@ def camera_jpeg(clean: np.ndarray, rng: Generator) -> Pair:
 
 
 def white_noise(clean: np.ndarray, rng: Generator) -> Pair:
-    """Gaussian noise with a deviation of up to 50 levels and a little more."""
+    """Gaussian noise with a deviation of up to 50 levels and a little more, sometimes saved as JPEG."""
     sigma = rng.triangular(3, 23, 56) / 255
-    return clean + sigma * gaussian(rng, *clean.shape), clean
+    noisy = clean + sigma * gaussian(rng, *clean.shape)
+    return (_random_jpeg(rng, 75)(noisy) if rng.random() < 0.1 else noisy), clean
 
 
 def no_noise(clean: np.ndarray, rng: Generator) -> Pair:
