@@ -19,7 +19,7 @@ from unveil.runtime import Processor
 from unveil.web.preview import Place, Preview, View
 
 MAX_OPEN_PIXELS = 600_000_000
-_USUAL_VIEW = (1200, 1000)
+_USUAL_VIEW = (1200, 1000, 3)
 
 
 class Entry:
@@ -60,9 +60,7 @@ class Album:
         self._adding = threading.Lock()
         first = self.processor(0)  # a wrong device is reported now
         if first.model.card.task == "denoise":
-            first(
-                np.zeros((*_USUAL_VIEW, 3), np.uint8)
-            )  # and the first photo waits for no compiler or memory
+            first(np.zeros(_USUAL_VIEW, np.uint8))  # so the first photo waits for no compiler or memory
 
     def processor(self, model: int, strength: float = 1, grain: float = 0) -> Processor:
         """Models go by their place in `cards`, so that the page cannot name a file."""
