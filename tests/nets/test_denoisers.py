@@ -52,7 +52,7 @@ def test_integers_stay_close_to_floats_and_export_as_they_compute(photo):
     network = load_network("fast").requires_grad_(False)
     integers = to_int8(network, torch.cat(torch.cat(noisy.split(32, 2)).split(64, 3)))
     weights = [weight for weight in integers.buffers() if weight.dtype == torch.int8]
-    assert max(weight.abs().max() for weight in weights) == 63
+    assert len(weights) == 6 and max(weight.abs().max() for weight in weights) == 63
     assert 0 < (integers(noisy) - network(noisy)).std() < 1 / 255
     session = onnxruntime.InferenceSession(to_onnx(integers, network.stride))
     assert np.std(session.run(None, {"image": noisy.numpy()})[0] - integers(noisy).numpy()) < 0.5 / 255
