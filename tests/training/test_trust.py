@@ -15,6 +15,7 @@ from hypothesis import strategies as st
 from lightning_fabric import Fabric
 
 import unveil
+from unveil.calibration.profile_file import write_profile
 from unveil.calibration.register import shift
 from unveil.data.cache import PictureCache
 from unveil.data.splits import split
@@ -190,6 +191,15 @@ def test_a_run_moves_between_a_gpu_and_a_cpu(recipe, tmp_path):
 @pytest.mark.parametrize("measures", [False, True])
 def test_worker_processes_give_the_weights_of_a_thread(recipe, tmp_path, measures):
     loaded = load_recipe(recipe, [{"network": {"measures": measures}}, "training.steps=20"])
+    one, two = (train(loaded, tmp_path / str(count), data=tmp_path, workers=count) for count in (0, 1))
+    assert load_model(one).weights == load_model(two).weights
+
+
+def test_a_display_model_trains_in_worker_processes_as_on_a_gpu(recipe, tmp_path):
+    panel = open_panel(load_model("toled")).for_frame(64, 96)
+    write_profile(DisplayProfile(panel, NoiseModel.shot_and_read(0.01, 0)), tmp_path / "panel.profile")
+    changes = {"task": "restore", "profile": "panel.profile"}
+    loaded = load_recipe(recipe, [changes, "training.steps=3"])
     one, two = (train(loaded, tmp_path / str(count), data=tmp_path, workers=count) for count in (0, 1))
     assert load_model(one).weights == load_model(two).weights
 

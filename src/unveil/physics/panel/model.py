@@ -60,6 +60,10 @@ class Panel:
         whole = np.pad(planes / flat[part], [(0, 0), *beyond], "edge") * flat
         return from_planes(self.inverse(whole)[part], "linear")
 
+    def __reduce__(self) -> tuple[type[Self], tuple[object, ...]]:
+        """A worker process builds its own `inverse`, which cannot be pickled."""
+        return type(self), tuple(getattr(self, field.name) for field in fields(self))
+
     @cached_property
     def inverse(self) -> Inverse:
         return Inverse(self)
