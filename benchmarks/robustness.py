@@ -31,7 +31,7 @@ FORMS = {
 
 def forms(denoise, folder, model):
     sets = test_sets(folder, model)
-    pairs = [pair for name in ("sidd", "cc15", "polyu", "kodak + noise 25") for pair in sets[name][::4]]
+    pairs = [pair for name in ("sidd", "cc15", "polyu", "kodak + noise 25") for pair in sets[name]]
     losses = {name: [] for name in FORMS}
     for pair in pairs:
         noisy, clean = pair.degraded.unit(), pair.clean.unit()

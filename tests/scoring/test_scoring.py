@@ -102,10 +102,10 @@ def test_submissions_hold_the_models_output_in_order(cli, tmp_path):
     ("model", "folder", "least"),
     [
         ("fast", "sidd", 35.9),
-        ("fast", "cc15", 37.5),
+        ("fast", "cc15", 37.75),
         ("fast", "polyu", 38.0),
         ("robust", "sidd", 36.1),
-        ("robust", "cc15", 37.95),
+        ("robust", "cc15", 38.2),
         ("robust", "polyu", 38.2),
         ("poled", "poled", 31.3),
         ("toled", "toled", 36.4),

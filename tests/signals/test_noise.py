@@ -7,7 +7,7 @@ from scipy.ndimage import gaussian_filter
 
 from unveil.signals.evening import Curve
 from unveil.signals.noise import LENGTH, LEVELS, Noise, measure
-from unveil.signals.pixels import to_unit
+from unveil.signals.pixels import quantise, to_unit
 
 RAMP = np.broadcast_to(np.linspace(0.1, 0.9, 384, dtype=np.float32), (1, 3, 256, 384))
 
@@ -48,10 +48,46 @@ def test_shot_noise_in_linear_light_is_evened_out():
     assert measure(RAMP + 0.02 * white()).curve.bend < 0.05
 
 
+def contrasty():
+    """Faint, coarse noise that grows with brightness, as under a camera's tone curve."""
+    return RAMP + 0.04 * np.sqrt(RAMP) * gaussian_filter(white(), (0, 0, 1, 1))
+
+
+@given(st.sampled_from([255, 1023]), st.floats(-3, 3), st.floats(-2, 2))
+def test_even_levels_show_that_a_jpeg_is_not_linear_at_any_scale(top, scale, pedestal):
+    assert measure(contrasty()).curve.bend > 0.7
+    assert measure((np.rint(contrasty() * top) / top + pedestal) * 10**scale).curve.bend == 0
+
+
+@pytest.mark.parametrize(("photon", "coarseness"), [(0.001, 0), (0.15, 0.8)])
+def test_counts_of_photons_are_linear_even_in_eight_bits(photon, coarseness):
+    noise = np.sqrt(photon * RAMP) * gaussian_filter(white(), (0, 0, coarseness, coarseness))
+    assert measure(quantise(0.6 * RAMP + noise)).curve.bend > 0.7
+
+
+def test_widening_levels_show_linear_light_even_in_a_scene_of_one_brightness():
+    encoded = quantise(0.3 + 0.1 * white())
+    assert measure(encoded).curve.bend == 0 and measure(encoded**2.2).curve.bend > 0.6
+
+
+def test_a_few_stars_over_a_sky_of_few_levels_are_not_taken_for_levels():
+    sky = np.rint(500 + 6 * white())
+    sky[..., ::32, ::32] = np.geomspace(600, 60000, 96).reshape(8, 12)
+    assert measure(sky).curve.bend < 0.05
+
+
 def test_a_blown_sky_does_not_pass_for_a_lack_of_noise():
     picture = RAMP + 0.02 * white()
     picture[..., :150, :] = picture.max()
     assert np.allclose(in_own_values(measure(picture))[3:6, 0], 0.02, rtol=0.15)
+
+
+@pytest.mark.parametrize("power", [1, 2.2])
+def test_numpy_and_pytorch_read_the_same_levels(power):
+    image = quantise(contrasty()) ** power
+    assert measure(torch.from_numpy(image), 1, torch).curve.bend.item() == pytest.approx(
+        measure(image).curve.bend.item(), abs=1e-3
+    )
 
 
 @given(st.integers(1, 90), st.integers(1, 90), st.sampled_from([1, 3]))

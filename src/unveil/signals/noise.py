@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from unveil.signals.evening import Array, Curve
+from unveil.signals.levels import spacing
 from unveil.signals.patches import band_variances, sample, still_share
 
 LEVELS = np.linspace(0, 1, 9, dtype=np.float32)
@@ -74,7 +75,7 @@ def measure(
     if linear or cell > 1:
         bend = (1.1 - xp.log(1 + stretch) / 5).clip(0, 1) * _MOST_BEND
     else:
-        bend = _bend(Curve(0, 1, _each(stretch, 5), 0).even_unit(unit, xp), usable, xp)
+        bend = _bend(unit, stretch, usable, xp)
     evened = Curve(0, 1, _each(stretch, 5), _each(bend, 5)).even_unit(unit, xp)
     deviations = _deviations(evened, usable, xp)
     presence = _photographic(unit, still, xp)
@@ -134,13 +135,23 @@ def _survey(patches: Array, usable: Array, xp: Any) -> tuple[Array, Array, Array
     return brightness, variances, energy, _around(ranks, 0.05, _FLATTEST_SHARE) * usable
 
 
-def _bend(patches: Array, usable: Array, xp: Any) -> Array:
-    """In linear light the variance grows in step with brightness. In an encoded picture it does not."""
-    brightness, _, energy, flat = _survey(patches, usable, xp)
+def _bend(unit: Array, stretch: Array, usable: Array, xp: Any) -> Array:
+    """In linear light the variance grows in step with brightness. So it can in a camera's JPEG, under a
+    contrasty tone curve, and there a bend would hide the noise. The picture's levels tell the two apart.
+    """
+    lifted = Curve(0, 1, _each(stretch, 5), 0).even_unit(unit, xp)
+    brightness, variances, energy, flat = _survey(lifted, usable, xp)
     light = xp.log(brightness + 0.02)
     light = light - _mean(light, flat)[:, None]
     growth = _mean(light * energy, flat) / (_mean(light * light, flat) + 0.05)
-    return ((growth - 0.3) / 0.45).clip(0, 1) * _MOST_BEND
+    # Counts of photons are linear even in 8 bits. Their noise is fine or strong, and a JPEG's is neither.
+    fine, medium = (xp.exp(_mean(xp.log(variances[..., band]), flat) / 2) for band in (0, 1))
+    counted = (5 * fine / medium - 2.5).clip(0, 1) + (fine * 255 / 4 - 1.5).clip(0, 1)
+    coarse, widening = spacing(unit, Curve(0, 1, _each(stretch, 2), 0), xp)
+    by_noise = ((growth - 0.3) / 0.45).clip(0, 1) * (1 - coarse + counted).clip(0, 1) * _MOST_BEND
+    excess = (widening - 1.3).clip(0, None)
+    by_levels = coarse * excess / (excess + 1)  # about the bend that spaces them evenly again
+    return xp.maximum(by_noise, by_levels.clip(0, _MOST_BEND))
 
 
 def _deviations(patches: Array, usable: Array, xp: Any) -> Array:

@@ -173,7 +173,7 @@ def _draw_simulated(
     if example.clean.shape[2] == 3 and (rng.random() < data.grey or channels == 1):
         example = in_grey(example, rng)
     if not example.linear:
-        store = quantise if rng.random() < 0.9 else lambda image: image.clip(0, 1)
+        store = quantise if rng.random() < 0.8 else lambda image: image.clip(0, 1)
         stored = store(example.degraded)
         example = Example(stored, stored if example.clean is example.degraded else example.clean)
     return _varied(example, data, rng)
