@@ -25,6 +25,7 @@ def test_metrics_agree_with_scikit_image(photo, height, width, sigma):
     clean = photo[:height, :width]
     noisy = np.random.default_rng(0).normal(clean, sigma).clip(0, 255).astype(np.uint8)
     assert psnr(noisy, clean) == pytest.approx(peak_signal_noise_ratio(clean, noisy), abs=1e-4)
+    assert np.isnan(psnr(noisy * np.nan, clean))
     assert ssim(noisy, clean) == pytest.approx(structural_similarity(clean, noisy, channel_axis=2), abs=1e-4)
 
 

@@ -28,7 +28,7 @@ def psnr(image: np.ndarray, reference: np.ndarray) -> float:
         )
         for top in range(0, len(image), step)
     )
-    return min(IDENTICAL_PSNR, float(-10 * np.log10(squares / image.size + 1e-30)))
+    return float(np.minimum(IDENTICAL_PSNR, -10 * np.log10(squares / image.size + 1e-30)))
 
 
 def _window_mean(values: np.ndarray) -> np.ndarray:
