@@ -74,4 +74,4 @@ def test_integers_stay_close_to_floats_and_export_as_they_compute(photo):
     assert 0 < (integers(evened, noise) - network(evened, noise)).std() < 1 / 255
     session = onnxruntime.InferenceSession(network_graph(integers, RGB))
     (exported,) = session.run(None, {"image": noisy.numpy(), "noise": noise.numpy()})
-    assert np.std(exported - Told(for_inference(integers), RGB)(noisy, noise).numpy()) < 0.5 / 255
+    assert np.std(exported - Told(integers, RGB)(noisy, noise).numpy()) < 0.5 / 255

@@ -63,6 +63,13 @@ def test_flat_frames_screenshots_and_dithering_come_back_unchanged(model, photo)
         assert np.array_equal(unveil.denoise(pixels, model), pixels)
 
 
+def test_the_edges_of_a_frame_are_nearly_as_clean_as_its_middle(model):
+    ramp = np.linspace((60, 90, 150), (170, 130, 80), 512)[None].repeat(64, axis=0)
+    result = unveil.denoise(np.random.default_rng(0).normal(ramp, 20).round().clip(0).astype(np.uint8), model)
+    error = result - ramp
+    assert error[[0, -1]].std() < 2 * error[16:-16].std() and np.abs(error[[0, -1]].mean(1)).max() < 1.5
+
+
 def test_noise_that_differs_across_the_frame_goes(model, clean, noisy):
     quiet = from_unit(to_unit(clean) + 0.2 * (to_unit(noisy) - to_unit(clean))[::-1], np.uint8)
     result = unveil.denoise(np.hstack([quiet, noisy]), model)

@@ -43,7 +43,7 @@ def network_graph(network: Network, signal: Signal) -> bytes:
         return to_onnx(for_inference(network), network.stride, channels=network.channels)
     image = torch.zeros(1, network.channels, 16 * network.stride, 16 * network.stride)
     inputs = {"image": image, "noise": torch.ones(1, LENGTH)}
-    return _trace(Told(for_inference(network), signal), inputs, "restored", _FREE)
+    return _trace(Told(network, signal), inputs, "restored", _FREE)
 
 
 def measuring_graph(signal: Signal) -> bytes:

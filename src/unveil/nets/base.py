@@ -42,12 +42,14 @@ class Rimmed(nn.Module):
         super().__init__()
         self.network = network
 
-    def forward(self, image: Tensor, *noise: Tensor) -> Tensor:
-        return self.network(pad(image, [RIM] * 4, mode="reflect"), *noise)[..., RIM:-RIM, RIM:-RIM]
+    def forward(self, image: Tensor) -> Tensor:
+        return self.network(pad(image, [RIM] * 4, mode="reflect"))[..., RIM:-RIM, RIM:-RIM]
 
 
 def for_inference(network: Network) -> nn.Module:
-    return network if network.whole_frame or RIM % network.stride else Rimmed(network)
+    """One that measures has no rim: it leaves flat frames alone, and would take mirrored noise for detail."""
+    bare = network.measures or network.whole_frame or RIM % network.stride
+    return network if bare else Rimmed(network)
 
 
 def flat(function: Callable[..., Tensor], *images: Tensor) -> Tensor:

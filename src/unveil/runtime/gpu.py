@@ -29,8 +29,8 @@ class TorchBackend:
     def __init__(self, model: Model, device: torch.device) -> None:
         claim_process()
         self._device, self._cuda = device, device.type == "cuda"
-        network = for_inference(load_weights(model))
-        network = Told(network, model.card.signal) if model.card.measures else network
+        weights = load_weights(model)
+        network = Told(weights, model.card.signal) if model.card.measures else for_inference(weights)
         with _explained():
             self._network = network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
             # PyTorch keeps freed memory for the stream that used it, so each new one would need more.
