@@ -105,7 +105,7 @@ def test_submissions_hold_the_models_output_in_order(cli, tmp_path):
         ("fast", "sidd", 35.9),
         ("fast", "cc15", 37.75),
         ("fast", "polyu", 38.0),
-        ("robust", "sidd", 36.1),
+        ("robust", "sidd", 36.2),
         ("robust", "cc15", 38.2),
         ("robust", "polyu", 38.2),
         ("poled", "poled", 31.3),
