@@ -105,11 +105,11 @@ def test_a_flat_frame_stays_flat(model, colour, size):
 
 
 @pytest.mark.parametrize("model", DENOISERS)
-@pytest.mark.parametrize("colour", [0, (0, 255, 0), (255, 255, 0)])
+@pytest.mark.parametrize("colour", [0, (0, 255, 0), (255, 255, 0), (255, 128, 0), (0, 0, 255)])
 def test_black_and_saturated_areas_keep_their_colour(model, colour):
     flat = np.full((160, 160, 3), colour, np.uint8)
     flat[:, 80:] = noisy(np.full((160, 80, 3), 128, np.uint8))
-    assert np.abs(unveil.denoise(flat, model) - flat.astype(int))[:, :64].max() <= 2
+    assert np.array_equal(unveil.denoise(flat, model)[:, :64], flat[:, :64])
 
 
 @pytest.mark.parametrize("model", DENOISERS)

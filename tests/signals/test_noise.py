@@ -67,7 +67,9 @@ def test_counts_of_photons_are_linear_even_in_eight_bits(photon, coarseness):
 
 def test_widening_levels_show_linear_light_even_in_a_scene_of_one_brightness():
     encoded = quantise(0.3 + 0.1 * white())
-    assert measure(encoded).curve.bend == 0 and measure(encoded**2.2).curve.bend > 0.6
+    plain, linear = measure(encoded), measure(encoded**2.2)
+    assert plain.curve.bend == 0 and linear.curve.bend > 0.6
+    assert not plain.decoded and linear.decoded
 
 
 def test_a_few_stars_over_a_sky_of_few_levels_are_not_taken_for_levels():

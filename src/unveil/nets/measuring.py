@@ -2,7 +2,7 @@
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import avg_pool2d, interpolate, pixel_shuffle, pixel_unshuffle
+from torch.nn.functional import avg_pool2d, interpolate, max_pool2d, pixel_shuffle, pixel_unshuffle
 
 from unveil.nets.base import CORRECTION_SCALE, Network, conv, flat, zeroed
 from unveil.signals.noise import LEVELS, Noise, measure
@@ -12,8 +12,15 @@ CELL = 8
 HINT_WIDTH = 48
 
 
-def _cell_means(planes: Tensor, side: int) -> Tensor:
-    return avg_pool2d(planes.flatten(2).mean(dim=1).view(-1, 1, *planes.shape[2:]), side)
+def _mean_plane(planes: Tensor) -> Tensor:
+    return planes.flatten(2).mean(dim=1).view(-1, 1, *planes.shape[2:])
+
+
+def _varied(image: Tensor) -> Tensor:
+    """For each cell: 0 if it and its neighbours hold one exact value, which no noise leaves, and else 1."""
+    grey = _mean_plane(image)
+    highest, lowest = (max_pool2d(max_pool2d(one, CELL), 3, 1, 1) for one in (grey, -grey))
+    return ((highest + lowest) * 1e4).clip(0, 1)
 
 
 class Hints(nn.Sequential):
@@ -27,17 +34,21 @@ class Hints(nn.Sequential):
     def forward(self, image: Tensor, vector: Tensor) -> Tensor:  # type: ignore[override]
         noise, count = Noise.from_vector(vector), len(LEVELS)
         logs = (noise.deviations * 255 + 0.3).log() * 0.7 - 1
-        curve = torch.cat([(noise.curve.stretch + 1).log() / 2, noise.curve.bend], dim=1)
+        bend = noise.curve.bend * (1 - noise.decoded)
+        curve = torch.cat([(noise.curve.stretch + 1).log() / 2, bend], dim=1)
         overall = torch.cat([logs[:, count:].flatten(1), curve.flatten(1)], dim=1)
         table = torch.cat([logs[:, :count], overall[:, None].expand(-1, count, -1)], dim=2)
-        place = _cell_means(image, CELL) * (count - 1)
+        place = avg_pool2d(_mean_plane(image), CELL) * (count - 1)
         nearness = (1 - (place - torch.arange(count, device=image.device).view(-1, 1, 1)).abs()).relu()
         maps = table.transpose(1, 2) @ nearness.flatten(2)
         return super().forward(maps.view(-1, 20, *place.shape[2:]))
 
 
 class Restraint(nn.Module):
-    """Scales each head's correction down where it is larger than the measured noise can explain."""
+    """Scales each head's correction down where it is larger than the measured noise can explain.
+
+    In a flat area, such as a clipped light or a border, nothing is left of it.
+    """
 
     def __init__(self, heads: int, width: int) -> None:
         super().__init__()
@@ -45,15 +56,15 @@ class Restraint(nn.Module):
         self.hidden = conv(HINT_WIDTH + width + 1, 32, 1)
         self.gain = zeroed(conv(32, 1, 1))
 
-    def forward(self, cells: Tensor, hints: Tensor, context: Tensor) -> Tensor:
+    def forward(self, image: Tensor, cells: Tensor, hints: Tensor, context: Tensor) -> Tensor:
         """The gains for `cells`, which are the corrections at half size, in the last layer's scale.
 
         `context` is the network's own features, of the size of `hints`.
         """
         first = cells[:, : cells.shape[1] // self.heads] if self.heads > 1 else cells
-        energy = (_cell_means(flat(torch.square, first), CELL // 2) + 1e-4).log() * 0.7 + 3
+        energy = (avg_pool2d(_mean_plane(flat(torch.square, first)), CELL // 2) + 1e-4).log() * 0.7 + 3
         logits = self.gain(self.hidden(torch.cat([hints, context, energy], dim=1)).relu())
-        gains = 1.1 * CORRECTION_SCALE * (2.3 + 4 * logits).sigmoid()
+        gains = 1.1 * CORRECTION_SCALE * (2.3 + 4 * logits).sigmoid() * _varied(image)
         return interpolate(gains, scale_factor=CELL / 2, mode="bilinear")
 
 

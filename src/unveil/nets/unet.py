@@ -47,5 +47,5 @@ class UNet(Denoiser):
         if not self.measures:
             return pixel_shuffle(cells * CORRECTION_SCALE, 2)
         scale = 2 ** len(self.encoder) / CELL
-        gains = self.restraint(cells, hints, context if scale == 1 else interpolate(context, None, scale))
-        return pixel_shuffle(cells * gains, 2)
+        context = context if scale == 1 else interpolate(context, None, scale)
+        return pixel_shuffle(cells * self.restraint(image, cells, hints, context), 2)

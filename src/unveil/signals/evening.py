@@ -10,6 +10,11 @@ import numpy as np
 Array = Any
 
 
+def bent(unit: Array, bend: Array, xp: Any) -> Array:
+    half = (1 - bend) / 2
+    return unit / (half + xp.sqrt(half * half + bend * unit))
+
+
 class Curve(NamedTuple):
     """Each field has one value for each picture, in a shape that broadcasts against the pictures."""
 
@@ -28,9 +33,7 @@ class Curve(NamedTuple):
         return ((values - self.low) * (1 / self.span)).clip(0, 1)
 
     def even_unit(self, unit: Array, xp: Any = np) -> Array:
-        lifted = xp.log(1 + self.stretch * unit) * (2 / xp.log(1 + self.stretch))
-        straight = 1 - self.bend
-        return lifted / (straight + xp.sqrt(straight * straight + 2 * self.bend * lifted))
+        return bent(xp.log(1 + self.stretch * unit) * (1 / xp.log(1 + self.stretch)), self.bend, xp)
 
     def restore(self, evened: Array) -> Array:
         """The inverse of `even`. The result stays within the picture's own range."""

@@ -8,18 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from unveil.signals.evening import Array, Curve
+from unveil.signals.evening import Array
 
 _MOST_LEVELS = 1300
 _ROUNDING = 2e-6
 _REPEATS = 4
 
 
-def spacing(unit: Array, curve: Curve, xp: Any) -> tuple[Array, Array]:
-    """For patches from 0 to 1: whether they show such levels, and how many times wider the bright ones lie.
-
-    Both are (N,). The widths are those after `curve`, whose fields are (N, 1).
-    """
+def spacing(unit: Array, xp: Any) -> tuple[Array, Array]:
+    """Whether patches from 0 to 1 show such levels, and how many times wider the bright ones lie."""
     values = unit[:, :, int(unit.shape[2]) // 2, ::2, ::2].reshape(unit.shape[0], -1)
     values = np.sort(values) if xp is np else values.sort()[0]
     # Only a level that several pixels share is sure to have its neighbour in the sample.
@@ -28,13 +25,9 @@ def spacing(unit: Array, curve: Curve, xp: Any) -> tuple[Array, Array]:
     count = shared.sum(1)
     thirds = 3 * xp.cumsum(shared, 1) / (count[:, None] + 1e-3)
     dark, bright = shared * _positive(1 - thirds, xp), shared * _positive(thirds - 2, xp)
-
-    def least(steps: Array, among: Array) -> Array:
-        return xp.amin(steps + (1 - among), 1)
-
-    coarse = _positive(least(following - last, bright) - 1 / _MOST_LEVELS, xp) * _positive(count - 8, xp)
-    steps = curve.even_unit(following, xp) - curve.even_unit(last, xp)
-    return coarse, least(steps, bright) / least(steps, dark).clip(1e-9, None)
+    dark_step, bright_step = (xp.amin(following - last + (1 - among), 1) for among in (dark, bright))
+    coarse = _positive(bright_step - 1 / _MOST_LEVELS, xp) * _positive(count - 8, xp)
+    return coarse, bright_step / dark_step
 
 
 def _positive(values: Array, xp: Any) -> Array:

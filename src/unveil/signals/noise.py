@@ -8,14 +8,14 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from unveil.signals.evening import Array, Curve
+from unveil.signals.evening import Array, Curve, bent
 from unveil.signals.levels import spacing
 from unveil.signals.patches import band_variances, sample, still_share
 
 LEVELS = np.linspace(0, 1, 9, dtype=np.float32)
 """The evened brightnesses at which the noise is given."""
 ROWS = len(LEVELS) + 2
-LENGTH = 6 + 6 * ROWS
+LENGTH = 7 + 6 * ROWS
 
 _FAINTEST = (0.05 / 255) ** 2
 _FLATTEST_SHARE = 0.25
@@ -32,6 +32,8 @@ class Noise(NamedTuple):
     """(N, 1, 1, 1): from 0, for a drawing or a frame with nothing to remove, to 1."""
     unbiased: Array
     """(N, 1, 1, 1): from 0 to 1, how far the local mean is right as it is, and so is to be kept."""
+    decoded: Array
+    """(N, 1, 1, 1): 1 if the picture was turned to linear light, and the curve only encodes it again."""
     deviations: Array
     """(N, ROWS, 6), in evened values and by band: the noise at each of `LEVELS`, the noise of the frame's
     quietest part, and noise and texture together in a typical part."""
@@ -42,13 +44,13 @@ class Noise(NamedTuple):
 
     def vector(self, xp: Any = np) -> Array:
         """(N, LENGTH), as a graph takes it."""
-        parts = (*self.curve, self.presence, self.unbiased, self.deviations)
+        parts = (*self.curve, self.presence, self.unbiased, self.decoded, self.deviations)
         return xp.concat([part.reshape(part.shape[0], -1) for part in parts], axis=1)
 
     @classmethod
     def from_vector(cls, vector: Array) -> Self:
-        *curve, presence, unbiased = (vector[:, index : index + 1, None, None] for index in range(6))
-        return cls(Curve(*curve), presence, unbiased, vector[:, 6:].reshape(-1, ROWS, 6))
+        *curve, presence, unbiased, decoded = (vector[:, at : at + 1, None, None] for at in range(7))
+        return cls(Curve(*curve), presence, unbiased, decoded, vector[:, 7:].reshape(-1, ROWS, 6))
 
 
 def in_units(vector: np.ndarray, factor: float) -> np.ndarray:
@@ -71,17 +73,21 @@ def measure(
     usable = _usable(unit, still)
 
     bulk = _mean(brightness, _around(_ranks(brightness, usable[:, None], xp), 0.9, 0.1) * usable)
-    stretch = ((1 / (1.5 * bulk + 1e-5) - 5) * (1 + 0.05 / (bulk + 0.005))).clip(LEAST_STRETCH, None)
     if linear or cell > 1:
+        stretch, decoded = _stretch(bulk), 0 * bulk
         bend = (1.1 - xp.log(1 + stretch) / 5).clip(0, 1) * _MOST_BEND
     else:
-        bend = _bend(unit, stretch, usable, xp)
+        coarse, widening = spacing(unit, xp)
+        excess = coarse * (widening - 1.3).clip(0, None)
+        encoding = (excess / (excess + 1)).clip(0, _MOST_BEND)  # about the bend that evens the levels again
+        stretch, decoded = _stretch(bent(bulk, encoding, xp)), xp.sign(encoding)
+        bend = encoding + (1 - decoded) * _bend(unit, stretch, coarse, usable, xp)
     evened = Curve(0, 1, _each(stretch, 5), _each(bend, 5)).even_unit(unit, xp)
     deviations = _deviations(evened, usable, xp)
     presence = _photographic(unit, still, xp)
     unbiased = _like_photons(deviations) if cell == 1 else _unclipped(unit, xp)
     curve = Curve(*(_each(one, 4) for one in (low, span, stretch, bend)))
-    return Noise(curve, _each(presence, 4), _each(unbiased, 4), deviations)
+    return Noise(curve, _each(presence, 4), _each(unbiased, 4), _each(decoded, 4), deviations)
 
 
 def flatness(evened: np.ndarray) -> np.ndarray:
@@ -135,9 +141,14 @@ def _survey(patches: Array, usable: Array, xp: Any) -> tuple[Array, Array, Array
     return brightness, variances, energy, _around(ranks, 0.05, _FLATTEST_SHARE) * usable
 
 
-def _bend(unit: Array, stretch: Array, usable: Array, xp: Any) -> Array:
+def _stretch(bulk: Array) -> Array:
+    """For a picture that is mostly darker than `bulk`."""
+    return ((1 / (1.5 * bulk + 1e-5) - 5) * (1 + 0.05 / (bulk + 0.005))).clip(LEAST_STRETCH, None)
+
+
+def _bend(unit: Array, stretch: Array, coarse: Array, usable: Array, xp: Any) -> Array:
     """In linear light the variance grows in step with brightness. So it can in a camera's JPEG, under a
-    contrasty tone curve, and there a bend would hide the noise. The picture's levels tell the two apart.
+    contrasty tone curve, and there a bend would hide the noise. A JPEG has `coarse` levels.
     """
     lifted = Curve(0, 1, _each(stretch, 5), 0).even_unit(unit, xp)
     brightness, variances, energy, flat = _survey(lifted, usable, xp)
@@ -147,11 +158,7 @@ def _bend(unit: Array, stretch: Array, usable: Array, xp: Any) -> Array:
     # Counts of photons are linear even in 8 bits. Their noise is fine or strong, and a JPEG's is neither.
     fine, medium = (xp.exp(_mean(xp.log(variances[..., band]), flat) / 2) for band in (0, 1))
     counted = (5 * fine / medium - 2.5).clip(0, 1) + (fine * 255 / 4 - 1.5).clip(0, 1)
-    coarse, widening = spacing(unit, Curve(0, 1, _each(stretch, 2), 0), xp)
-    by_noise = ((growth - 0.3) / 0.45).clip(0, 1) * (1 - coarse + counted).clip(0, 1) * _MOST_BEND
-    excess = (widening - 1.3).clip(0, None)
-    by_levels = coarse * excess / (excess + 1)  # about the bend that spaces them evenly again
-    return xp.maximum(by_noise, by_levels.clip(0, _MOST_BEND))
+    return ((growth - 0.3) / 0.45).clip(0, 1) * (1 - coarse + counted).clip(0, 1) * _MOST_BEND
 
 
 def _deviations(patches: Array, usable: Array, xp: Any) -> Array:
