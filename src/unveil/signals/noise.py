@@ -79,7 +79,8 @@ def measure(
     else:
         coarse, widening = spacing(unit, xp)
         excess = coarse * (widening - 1.3).clip(0, None)
-        encoding = (excess / (excess + 1)).clip(0, _MOST_BEND)  # about the bend that evens the levels again
+        # Enough to even the levels again. Too little would tint the shadows, and too much costs little.
+        encoding = (excess / (excess + 0.2)).clip(0, _MOST_BEND)
         stretch, decoded = _stretch(bent(bulk, encoding, xp)), xp.sign(encoding)
         bend = encoding + (1 - decoded) * _bend(unit, stretch, coarse, usable, xp)
     evened = Curve(0, 1, _each(stretch, 5), _each(bend, 5)).even_unit(unit, xp)
