@@ -96,7 +96,7 @@ def control(options):
     stages = {
         "specialists": {"start_from": str(trunk("trunk", options.steps - last)), "steps": 0},
         "generaliser": {"steps": last},
-        **dict.fromkeys(["delicate", "levels", "finish"], False),
+        **dict.fromkeys(["delicate", "levels", "finish", "taught"], False),
     }
     network = {"specialists": [unet | {"kind": "unet", "measures": True}]}
     print(fit(options, "measuring", "robust", {"network": network, "int8": False, "stages": stages}))
